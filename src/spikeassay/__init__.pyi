@@ -1,0 +1,11 @@
+from . import decoding as decoding
+from . import information as information
+from . import io as io
+from . import report as report
+from . import simulate as simulate
+from . import tuning as tuning
+from .core.align import align as align
+from .core.errors import InputError as InputError
+from .core.prepare import prepare as prepare
+from .core.recording import Recording as Recording
+from .core.spikes import Spikes as Spikes

@@ -1,0 +1,1 @@
+"""Data types, alignment, trial designs and resampling: what every science stands on."""

@@ -1,0 +1,177 @@
+"""Counting spikes in windows about events."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from numba import njit
+from numpy.typing import ArrayLike
+
+from spikeassay.core.arrays import Array, Floats, Ints
+from spikeassay.core.errors import InputError
+from spikeassay.core.responses import BASELINE, make_responses
+from spikeassay.core.spikes import Spikes
+from spikeassay.core.windows import (
+    EDGE,
+    Window,
+    Windows,
+    checked_window,
+    find_windows,
+    on_one_clock,
+)
+
+MAX_COUNTS = 2**31
+"""The most numbers (trials x units x bins) that one alignment may hold: 8 GiB."""
+
+_UNITS_AT_ONCE = 16  # few enough that each train's next spikes stay in the cache
+
+
+def align(
+    spikes: Spikes,
+    trials: pd.DataFrame | ArrayLike,
+    *,
+    window: Window | None = None,
+    event: str | None = None,
+    bin: float | None = None,
+    baseline: Window | None = None,
+) -> xr.DataArray:
+    """Count each unit's spikes in a window about each trial's event.
+
+    Windows and bins are half-open, and may overlap or come in any order.
+
+    Parameters
+    ----------
+    spikes
+        The spike trains.
+    trials
+        A trial table, or event times in seconds. Trials whose event is NaN are dropped.
+    window
+        Start and stop, in seconds about the event. By default from 0 for the median time to the
+        trial's end; trials that end over 10% sooner are then dropped.
+    event
+        The column to align to; by default the trial's start.
+    bin
+        Bin width in seconds, which must divide the window. By default there is one count.
+    baseline
+        A second window. Its count, scaled to the length of a bin, is subtracted trial by trial.
+
+    Returns
+    -------
+    xarray.DataArray
+        float32 ``(trial, unit)``, or ``(trial, unit, time)`` with bin centres as ``time``. NaN
+        where the unit was not observed throughout. ``attrs["notes"]`` says what was dropped.
+    """
+    windows = find_windows(spikes, trials, window=window, event=event)
+    return count_responses(spikes, windows, bin=bin, baseline=baseline)
+
+
+def count_responses(
+    spikes: Spikes, windows: Windows, *, bin: float | None = None, baseline: Window | None = None
+) -> xr.DataArray:
+    """Do the counting of `align` in windows that are already settled."""
+    start, stop = windows.window
+    n_bins = 1 if bin is None else _number_of_bins(windows.window, bin)
+    width = (stop - start) / n_bins
+    counts = _count(spikes, windows, n_bins)
+    subtracted = None
+    if baseline is not None:
+        first, last = checked_window(baseline, "baseline")
+        subtracted = _count(spikes, replace(windows, window=(first, last)), 1)
+        subtracted *= width / (last - first)
+        counts -= subtracted
+    responses = make_responses(
+        counts[..., 0] if bin is None else counts,
+        windows.trials,
+        spikes.units,
+        clock=windows.clock,
+        time=None if bin is None else np.round(start + (np.arange(n_bins) + 0.5) * width, 12),
+        notes=windows.notes,
+    )
+    if subtracted is not None:
+        responses.coords[BASELINE] = (("trial", "unit"), subtracted[..., 0])
+    return responses.assign_attrs(window=windows.window)
+
+
+def spike_lags(train: Floats, events: Floats, window: Window) -> tuple[Ints, Floats]:
+    """List one train's spikes in each window: their event's position, and seconds from it."""
+    first, last = (np.searchsorted(train, events + edge - EDGE) for edge in window)
+    trial = np.repeat(np.arange(events.size), last - first)
+    within = np.arange(trial.size) - (np.cumsum(last - first) - (last - first))[trial]
+    return trial, train[first[trial] + within] - events[trial]
+
+
+def _number_of_bins(window: Window, width: float) -> int:
+    length = window[1] - window[0]
+    if not 0 < width < np.inf:
+        raise InputError(f"The bin width is {width:g} s. Give a positive number of seconds.")
+    n_bins = max(round(length / width), 1)
+    if abs(n_bins * width - length) > 1e-6 * width:
+        stop = window[0] + max(length // width, 1) * width
+        raise InputError(
+            f"Bins of {width:g} s do not fill the window from {window[0]:g} to {window[1]:g} s. "
+            f"End the window at {stop:g} s, or use bins of {length / n_bins:.9g} s."
+        )
+    return n_bins
+
+
+def _count(spikes: Spikes, windows: Windows, n_bins: int) -> Array:
+    shape = (len(windows.trials), spikes.n_units, n_bins)
+    if shape[0] * shape[1] * n_bins > MAX_COUNTS:
+        raise InputError(
+            f"{shape[0]:,} trials x {shape[1]:,} units x {n_bins:,} bins is more than the limit "
+            f"of {MAX_COUNTS:,} counts. Use wider bins, a shorter window or fewer units."
+        )
+    spikes, events = on_one_clock(spikes, windows)
+    starts = events + windows.window[0]
+    length = windows.window[1] - windows.window[0]
+    counts = np.zeros(shape, np.float32)
+    _add_spikes(spikes.times, spikes.offsets, starts - EDGE, np.argsort(starts), length, counts)
+    for unit, intervals in enumerate(spikes.observed or ()):
+        _blank_unobserved(counts[:, unit], intervals, starts, length)
+    return counts
+
+
+def _blank_unobserved(counts: Array, intervals: Floats, starts: Floats, length: float) -> None:
+    """Set to NaN the bins of one unit that its observed intervals do not wholly cover."""
+    slack = 1e-6
+    opens, closes = np.vstack([[-np.inf, -np.inf], intervals[np.argsort(intervals[:, 0])]]).T
+    closes = np.maximum.accumulate(closes)
+    # Intervals that touch or overlap are one.
+    after_gap = np.flatnonzero(opens[1:] > closes[:-1] + slack) + 1
+    opens, closes = opens[[0, *after_gap]], closes[[*(after_gap - 1), -1]]
+
+    def uncovered(first: Floats, span: float) -> Array:
+        return closes[np.searchsorted(opens, first + slack) - 1] < first + span - slack
+
+    doubtful = np.flatnonzero(uncovered(starts, length))
+    width = length / counts.shape[1]
+    rows, bins = uncovered(
+        starts[doubtful, None] + np.arange(counts.shape[1]) * width, width
+    ).nonzero()
+    counts[doubtful[rows], bins] = np.nan
+
+
+@njit(cache=True, nogil=True)
+def _add_spikes(
+    times: Floats, offsets: Ints, starts: Floats, order: Ints, length: float, counts: Array
+) -> None:
+    """Walk the windows in time order with one cursor a unit, which only moves forward."""
+    _, n_units, n_bins = counts.shape
+    bins_per_second = n_bins / length
+    cursor = offsets[:-1].copy()
+    for block in range(0, n_units, _UNITS_AT_ONCE):
+        for trial in order:
+            start = starts[trial]
+            stop = start + length
+            for unit in range(block, min(block + _UNITS_AT_ONCE, n_units)):
+                i, end = cursor[unit], offsets[unit + 1]
+                while i + 32 < end and times[i + 32] < start:
+                    i += 32
+                while i < end and times[i] < start:
+                    i += 1
+                cursor[unit] = i
+                while i < end and times[i] < stop:
+                    column = min(int((times[i] - start) * bins_per_second), n_bins - 1)
+                    counts[trial, unit, column] += 1
+                    i += 1

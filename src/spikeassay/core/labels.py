@@ -1,0 +1,89 @@
+"""From a column of labels, as people write them, to numbered conditions."""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from spikeassay.core.arrays import Floats, Ints
+from spikeassay.core.errors import InputError, listed
+
+ANGLE_TOLERANCE = 1e-6
+"""Angles this close, in degrees, are the same."""
+
+
+@dataclass(frozen=True, eq=False)
+class CodedLabels:
+    """Each trial's position in the sorted `conditions`, or -1 for a missing label."""
+
+    codes: Ints
+    conditions: pd.Index
+    notes: tuple[str, ...]
+
+
+def code_labels(labels: ArrayLike, *, name: str, period: float | None = None) -> CodedLabels:
+    """Code labels, pooling those that differ only in case, spaces, spelling or whole turns."""
+    codes, spellings = pd.factorize(pd.Series(labels).to_numpy())
+    texts = [" ".join(str(spelling).split()) for spelling in spellings]
+    numbers = pd.to_numeric(pd.Series(texts, dtype=object), errors="coerce").to_numpy(np.float64)
+    words = [text for text, n in zip(texts, numbers, strict=True) if text and not np.isfinite(n)]
+    if period is not None:
+        numbers = _as_angles(numbers, words, name, period)
+    shown = [
+        text if not np.isfinite(n) else int(n) if n == round(n) else float(n)
+        for text, n in zip(texts, numbers, strict=True)
+    ]
+    # Whole numbers are compared as written: long ids would collide as floats.
+    shown = [
+        int(text) if period is None and re.fullmatch(r"[+-]?\d+", text) else value
+        for text, value in zip(texts, shown, strict=True)
+    ]
+    members: dict[tuple[object, ...], list[int]] = {}
+    for position, value in enumerate(shown):
+        if value != "":
+            members.setdefault(_natural_key(value), []).append(position)
+    groups = [members[key] for key in sorted(members)]
+    recode = np.full(len(spellings) + 1, -1)
+    for code, group in enumerate(groups):
+        recode[group] = code
+    notes = tuple(
+        f'Labels {listed(f"“{spellings[i]}”" for i in group)} of "{name}" are one condition.'
+        for group in groups
+        if len(group) > 1
+    )
+    conditions = pd.Index([shown[group[0]] for group in groups], name="condition")
+    return CodedLabels(recode[codes], conditions, notes)
+
+
+def _natural_key(value: str | float) -> tuple[object, ...]:
+    """Order numbers by value and before words, and ``face2`` before ``face10``."""
+    if not isinstance(value, str):
+        return (0, value)
+    parts = re.split(r"(\d+)", value.casefold())
+    return (1, tuple(int(p) if i % 2 else p for i, p in enumerate(parts)), value.casefold())
+
+
+def _as_angles(numbers: Floats, words: list[str], name: str, period: float) -> Floats:
+    if period not in (180, 360):
+        raise InputError(
+            f"The period is {period:g}. Give 360 for directions or 180 for orientations."
+        )
+    if words:
+        raise InputError(
+            f'With a period, "{name}" must hold angles in degrees, but it holds "{words[0]}". '
+            f'Leave those trials out (--where "{name}!={words[0]}") or give no period.'
+        )
+    angles = numbers[np.isfinite(numbers)]
+    if angles.size > 2 and np.abs(angles).max() <= 2 * np.pi + 0.01:
+        raise InputError(
+            f'The angles in "{name}" only reach {np.abs(angles).max():.4g}: they look like radians '
+            "or stimulus numbers. Convert them to degrees."
+        )
+    turned = (numbers + ANGLE_TOLERANCE) % period - ANGLE_TOLERANCE
+    order = np.argsort(turned)
+    distinct = ~(np.diff(turned[order], prepend=-np.inf) <= ANGLE_TOLERANCE)
+    pooled = np.empty_like(turned)
+    pooled[order] = turned[order][distinct][distinct.cumsum() - 1]
+    return np.where(np.abs(pooled) <= ANGLE_TOLERANCE, 0.0, np.round(pooled, 9))

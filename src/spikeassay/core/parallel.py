@@ -1,0 +1,79 @@
+"""The one parallel map, and the hook through which it reports progress."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import Context, ContextVar
+from typing import Any, TypeVar
+
+import numpy as np
+from joblib import Parallel, cpu_count, delayed
+from threadpoolctl import threadpool_limits
+
+from spikeassay.core.errors import require_at_least
+
+Task = TypeVar("Task")
+Result = TypeVar("Result")
+
+Tracker = Callable[[Iterable[Any], int, str], Iterable[Any]]
+"""Wraps an iterable of finished tasks, given their number and what they are for."""
+
+_tracker: ContextVar[Tracker | None] = ContextVar("tracker", default=None)
+_inside_task: ContextVar[bool] = ContextVar("inside_task", default=False)
+
+
+@contextmanager
+def tracking(tracker: Tracker) -> Iterator[None]:
+    """Report the progress of every parallel map inside the block to `tracker`."""
+    token = _tracker.set(tracker)
+    try:
+        yield
+    finally:
+        _tracker.reset(token)
+
+
+def parallel_map(
+    function: Callable[[Task], Result], tasks: Iterable[Task], *, jobs: int | None, title: str
+) -> list[Result]:
+    """Apply `function` to each task on `jobs` threads (None: all cores), keeping the order.
+
+    Linear algebra is held to one thread a task, so results do not depend on `jobs`. A map
+    inside a task runs serially.
+    """
+    require_at_least(1, jobs=jobs)
+    pending = list(tasks)
+    if _inside_task.get():
+        return [function(task) for task in pending]
+
+    def run(task: Task) -> Result:
+        context = Context()
+        context.run(_inside_task.set, True)
+        return context.run(function, task)
+
+    threads = min(jobs or cpu_count(), len(pending))
+    with threadpool_limits(1, user_api="blas"):
+        finished: Iterable[Result] = map(run, pending)
+        if threads > 1:
+            pool = Parallel(threads, backend="threading", return_as="generator")
+            finished = pool(delayed(run)(task) for task in pending)
+        track = _tracker.get()
+        return list(track(finished, len(pending), title) if track else finished)
+
+
+def seeded_map(
+    function: Callable[[Task, np.random.Generator], Result],
+    tasks: Iterable[Task],
+    *,
+    rng: np.random.Generator,
+    jobs: int | None,
+    title: str,
+) -> list[Result]:
+    """Run `parallel_map`, giving each task a random stream of its own."""
+    pending = list(tasks)
+    seeded = zip(pending, rng.spawn(len(pending)), strict=True)
+    return parallel_map(lambda pair: function(*pair), seeded, jobs=jobs, title=title)
+
+
+def batch_sizes(total: int, most: int) -> list[int]:
+    """Split `total` draws into near-equal batches of at most `most`."""
+    n_batches = -(-total // max(most, 1))
+    return [(total + i) // n_batches for i in range(n_batches)]

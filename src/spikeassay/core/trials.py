@@ -1,0 +1,84 @@
+"""Times in a trial table: which columns hold them, and in what unit."""
+
+import re
+from collections.abc import Iterable
+
+import numpy as np
+import pandas as pd
+
+from spikeassay.core.arrays import Floats
+from spikeassay.core.errors import InputError, find_name
+
+TICKS_PER_SECOND = {"s": 1.0, "ms": 1e3, "us": 1e6}
+
+_UNIT_WORDS = {
+    **dict.fromkeys(("s", "sec", "secs", "second", "seconds"), "s"),
+    **dict.fromkeys(("ms", "msec", "millisecond", "milliseconds"), "ms"),
+    **dict.fromkeys(("us", "μs", "usec", "microsecond", "microseconds"), "us"),
+    **dict.fromkeys(("sample", "samples"), "samples"),
+}
+# Best first; compared without spaces, case, unit and a closing "time".
+_START_NAMES = (
+    *("start", "trialstart", "onset", "trialonset", "stimonset", "stimulusonset", "stimon"),
+    *("stimstart", "tstart", "intervals0", "event", "time", "timestamp", "t"),
+)
+_STOP_NAMES = (
+    *("stop", "end", "trialstop", "trialend", "offset", "trialoffset", "stimoffset"),
+    *("stimulusoffset", "stimoff", "stimstop", "stimend", "tstop", "tend", "intervals1"),
+)
+
+
+def split_unit(name: object) -> tuple[str, str | None]:
+    """Split a column's name into a key and a time unit: ``Start (ms)`` is ``start``, ``ms``."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", str(name))
+    words = re.findall(r"[^\W_]+", spaced.casefold())
+    if words and words[-1] in _UNIT_WORDS:
+        return "".join(words[:-1]), _UNIT_WORDS[words[-1]]
+    return "".join(words), None
+
+
+def start_column(trials: pd.DataFrame) -> str | None:
+    """Find the column that holds each trial's start."""
+    return _first_named(trials, _START_NAMES)
+
+
+def stop_column(trials: pd.DataFrame) -> str | None:
+    """Find the column that holds each trial's end."""
+    return _first_named(trials, _STOP_NAMES)
+
+
+def _first_named(trials: pd.DataFrame, keys: Iterable[str]) -> str | None:
+    names = {
+        re.sub(r"(?<=.)times?$", "", split_unit(name)[0]): str(name)
+        for name in reversed(trials.select_dtypes("number").columns)
+    }
+    return next((names[key] for key in keys if key in names), None)
+
+
+def to_seconds(times: Floats, unit: str, sample_rate: float | None, *, place: str) -> Floats:
+    """Convert times in ``s``, ``ms``, ``us`` or ``samples``; `place` names them in errors."""
+    unit = find_name(unit, [*TICKS_PER_SECOND, "samples"], what="time unit")
+    if unit != "samples":
+        return times if unit == "s" else times / TICKS_PER_SECOND[unit]
+    if sample_rate is None or not 0 < sample_rate < np.inf:
+        found = "none is known" if sample_rate is None else f"{sample_rate:g} Hz cannot be one"
+        raise InputError(
+            f"{place} counts samples, which needs a sample rate, and {found}. "
+            "Give it with --sample-rate."
+        )
+    return times / sample_rate
+
+
+def column_seconds(trials: pd.DataFrame, column: str, sample_rate: float | None = None) -> Floats:
+    """Read a column of times as seconds, by the unit in its name. Blank cells give NaN."""
+    name = find_name(column, trials.columns, what="trial column")
+    numbers = pd.to_numeric(trials[name], errors="coerce")
+    wrong = np.flatnonzero(numbers.isna() & trials[name].notna())
+    if wrong.size or trials[name].dtype.kind in "mM":
+        row = wrong[0] if wrong.size else 0
+        raise InputError(
+            f'Trial row {row + 1}, column "{name}": expected a time as a number, found '
+            f'"{trials[name].iloc[row]}". Correct the cell or choose another column with --event.'
+        )
+    times = numbers.to_numpy(np.float64, na_value=np.nan)
+    return to_seconds(times, split_unit(name)[1] or "s", sample_rate, place=f'Column "{name}"')

@@ -1,0 +1,223 @@
+"""Where each trial's window lies on the spikes' clock."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from spikeassay.core.arrays import Floats, Ints
+from spikeassay.core.errors import InputError, counted, listed
+from spikeassay.core.spikes import Spikes
+from spikeassay.core.trials import column_seconds, split_unit, start_column, stop_column
+
+Window = tuple[float, float]
+
+EDGE = 1e-9
+"""Every edge is lowered by this many seconds, so that rounding cannot move a spike off one."""
+
+_SHORTEST_TRIAL = 0.9  # of the default window
+_ENOUGH_SPIKES = 100  # to tell a wrong clock from a quiet recording
+
+
+@dataclass(frozen=True, eq=False)
+class Windows:
+    """The usable trials, each with its event.
+
+    Attributes
+    ----------
+    trials
+        The rows of the trial table that were kept.
+    events
+        Seconds on the spikes' clock, or from the trial's start if the spikes count from there.
+    window
+        Seconds about the event, half-open.
+    clock
+        When each trial really happened, if that is known.
+    notes
+        What was dropped or assumed.
+    """
+
+    trials: pd.DataFrame
+    events: Floats
+    window: Window
+    clock: Floats | None
+    notes: tuple[str, ...]
+
+
+def find_windows(
+    spikes: Spikes,
+    trials: pd.DataFrame | ArrayLike,
+    *,
+    window: Window | None = None,
+    event: str | None = None,
+) -> Windows:
+    """Settle the events and the window; see `spikeassay.align` for the arguments."""
+    if not isinstance(trials, pd.DataFrame):
+        trials = pd.DataFrame({"start_time": np.asarray(trials, np.float64).ravel()})
+    events, ends, clock = _trial_times(spikes, trials, event)
+    keep = np.isfinite(events)
+    if not keep.any():
+        raise InputError(
+            f"None of the {counted(len(trials), 'trial')} has an event time. Check the trial "
+            "table, or choose another column with --event."
+        )
+    notes = []
+    if not keep.all():
+        notes.append(f"Dropped {counted((~keep).sum(), 'trial')} without an event time.")
+    if window is None:
+        durations = ends - events
+        window, note = _default_window(spikes, events[keep], durations[keep])
+        notes.append(note)
+        short = keep & (durations < _SHORTEST_TRIAL * window[1])
+        if short.any():
+            notes.append(f"Dropped {counted(short.sum(), 'trial')} that ended over 10% sooner.")
+        keep &= ~short
+    window = checked_window(window)
+    if spikes.trial_ids is None:
+        _check_same_clock(spikes, events[keep].min() + window[0], events[keep].max() + window[1])
+    known = None if clock is None else clock[keep]
+    return Windows(trials[keep], events[keep], window, known, tuple(notes))
+
+
+def checked_window(window: Window, what: str = "window") -> Window:
+    """Return the window as two floats, refusing one that is empty or reversed."""
+    start, stop = map(float, window)
+    if not -np.inf < start < stop < np.inf:
+        raise InputError(
+            f"The {what} runs from {start:g} to {stop:g} s. Give a start and then a later stop, "
+            "in seconds about the event."
+        )
+    return start, stop
+
+
+def on_one_clock(spikes: Spikes, windows: Windows) -> tuple[Spikes, Floats]:
+    """Return spikes and events on one clock, laying trials end to end if they have none."""
+    if spikes.trial_ids is None:
+        return spikes, windows.events
+    rows = _trial_rows(spikes, windows.trials)
+    start, stop = windows.window
+    lags = spikes.times - windows.events[rows]
+    inside = (rows >= 0) & (lags >= start - EDGE) & (lags < stop - EDGE)
+    events = np.arange(len(windows.trials), dtype=np.float64) * 2 * (stop - start)
+    offsets = np.concatenate([[0], inside.cumsum()])[spikes.offsets]
+    laid_out = Spikes.from_ragged((events[rows] + lags)[inside], offsets, units=spikes.units)
+    return replace(laid_out, sample_rate=spikes.sample_rate), events
+
+
+def trial_id_column(trials: pd.DataFrame) -> str | None:
+    """Find the column that identifies trials."""
+    keys = ("trial", "trialid", "trialnumber", "trialnum", "trialno", "trialindex", "trialidx")
+    return next((str(name) for name in trials if split_unit(name)[0] in keys), None)
+
+
+def _trial_rows(spikes: Spikes, trials: pd.DataFrame) -> Ints:
+    """Each spike's row of `trials`, or -1."""
+    column = trial_id_column(trials)
+    if column is None:
+        raise InputError(
+            "The spike times count from each trial's start, but the trial table has no column "
+            f'"trial" to match them by (it has {listed(trials.columns)}). Add one.'
+        )
+    ids = pd.Index(trials[column])
+    if ids.has_duplicates:
+        raise InputError(
+            f'Trial column "{column}" repeats {listed(ids[ids.duplicated()].unique())}, so spikes '
+            "cannot be matched to trials. Give each trial its own id, in both tables."
+        )
+    named = np.asarray(spikes.trial_ids)
+    rows: Ints = ids.get_indexer(pd.Index(named, copy=False))
+    if rows.size >= _ENOUGH_SPIKES and rows.max() < 0:
+        raise InputError(
+            f"The spikes name trials {listed(np.unique(named), 3)}, but "
+            f"the trial table has {listed(ids, 3)}. Use the same ids in both."
+        )
+    return rows
+
+
+def _trial_times(
+    spikes: Spikes, trials: pd.DataFrame, event: str | None
+) -> tuple[Floats, Floats, Floats | None]:
+    """Each trial's event and end (NaN if unknown) as the spikes count time, and the real clock."""
+    starts, stops, events = (
+        None if column is None else column_seconds(trials, column, spikes.sample_rate)
+        for column in (start_column(trials), stop_column(trials), event)
+    )
+    stops = np.full(len(trials), np.nan) if stops is None else stops
+    if spikes.trial_ids is not None:
+        # A "start" that most trials share, such as a stimulus onset, is a time within the trial.
+        if starts is None or np.unique(starts).size <= len(trials) / 2:
+            return np.zeros(len(trials)) if events is None else events, stops, None
+        if events is None:
+            return np.zeros(len(trials)), stops - starts, starts
+        on_clock = np.mean(events >= starts) > 0.5
+        return events - starts if on_clock else events, stops - starts, starts
+    if events is None:
+        if starts is None:
+            raise InputError(
+                f"The trial table has no column of start times (it has {listed(trials.columns)}). "
+                "Name the column to align to with --event."
+            )
+        return starts, stops, starts
+    if starts is not None:
+        _check_within_trials(str(event), events, starts, stops)
+    return events, stops, events
+
+
+def _check_within_trials(name: str, events: Floats, starts: Floats, stops: Floats) -> None:
+    known = np.isfinite(events) & np.isfinite(starts)
+    if known.sum() < 2:
+        return
+    spacing = np.median(np.diff(np.sort(starts[known])))
+    reach = 2 * np.fmax(stops - starts, spacing)
+    astray = np.flatnonzero(np.abs(events - starts) > reach)
+    if spacing > 0 and astray.size > known.sum() / 2:
+        row = astray[-1]
+        raise InputError(
+            f'Column "{name}" is not on the trials\' clock: row {row + 1} holds {events[row]:g} s '
+            f"but that trial starts at {starts[row]:g} s. Choose another column with --event, or "
+            "add the trial's start to this one."
+        )
+
+
+def _default_window(spikes: Spikes, events: Floats, durations: Floats) -> tuple[Window, str]:
+    if np.isfinite(durations).any():
+        stop = round(float(np.nanmedian(durations)), 9)
+        reason = "the median time to the trial's end"
+    elif spikes.trial_ids is not None and spikes.times.size:
+        last = spikes.times.max() - events.max()
+        stop = float(np.floor((last + EDGE) * 1000) + 1) / 1000
+        reason = "through the last spike"
+    else:
+        raise InputError(
+            "The trials have no end times, so there is no default window. Give one with "
+            "--window START STOP, in seconds about the event."
+        )
+    return (0.0, stop), f"No window was given: used 0 to {stop:g} s, {reason}."
+
+
+def _check_same_clock(spikes: Spikes, first: float, last: float) -> None:
+    """Refuse spikes and trials whose times are in different units or from different zeros."""
+    firing = spikes.n_spikes > 0
+    if not firing.any():
+        return
+    earliest = spikes.times[spikes.offsets[:-1][firing]].min()
+    latest = spikes.times[spikes.offsets[1:][firing] - 1].max()
+    many = spikes.times.size >= _ENOUGH_SPIKES
+    # A few trials early in a long recording are fine, so the rates must be implausible too.
+    if latest > 100 * abs(last) and np.median(spikes.n_spikes[firing]) < 0.2 * (latest - earliest):
+        likely = "milliseconds" if latest < 5000 * abs(last) else "samples"
+        option = "ms" if likely == "milliseconds" else "samples --sample-rate HZ"
+        remedy = f"The spike times look like {likely}: give --time-unit {option}."
+    elif many and last > 100 * abs(latest):
+        remedy = "The trial times look like ms or samples: say so in their header, as in onset_ms."
+    elif many and (earliest >= last or latest < first):
+        remedy = "Put both on one clock, in seconds."
+    else:
+        return
+    raise InputError(
+        f"Almost no spike is near any trial: spikes run from {earliest:,.6g} to {latest:,.6g} s "
+        f"and trials from {first:,.6g} to {last:,.6g} s. {remedy}"
+    )

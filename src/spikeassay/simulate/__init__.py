@@ -1,0 +1,5 @@
+"""Neurons with known truth, for the demo, the tests and what-if studies."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

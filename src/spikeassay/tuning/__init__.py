@@ -1,0 +1,5 @@
+"""How each unit's mean response depends on the condition."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,1 @@
+"""What a command does: read, analyse, write a results folder."""

@@ -1,0 +1,24 @@
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import settings
+
+# No deadline, because a kernel's first call compiles it.
+settings.register_profile("seeded", deadline=None, derandomize=True, max_examples=50, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(20270102)
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    """The folder of other people's recordings, which cannot be shipped with the tests."""
+    folder = os.environ.get("SPIKEASSAY_TEST_DATA")
+    if not folder:
+        pytest.skip("SPIKEASSAY_TEST_DATA names no folder of real recordings")
+    return Path(folder)
