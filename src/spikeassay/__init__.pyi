@@ -9,3 +9,4 @@ from .core.errors import InputError as InputError
 from .core.prepare import prepare as prepare
 from .core.recording import Recording as Recording
 from .core.spikes import Spikes as Spikes
+from .io.source import read as read

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from spikeassay.core.arrays import Array, Bools, Floats, Ints
+from spikeassay.core.sums import sum_by
 
 MIN_TRIALS = 2
 """A condition needs this many trials to have a variance, or to be both trained and tested on."""
@@ -106,11 +107,11 @@ class Design:
         In a blocked design the variance is cluster-robust, and NaN for a single block.
         """
         flat = values.reshape(self.n_trials, -1)
-        mean = _sum_by(flat, self.codes) / self.counts[:, None]
+        mean = sum_by(flat, self.codes) / self.counts[:, None]
         residuals = flat - mean[self.codes]
         if self.blocked:
             residuals = np.add.reduceat(residuals, self.replicate_starts)
-        squares = _sum_by(np.square(residuals, out=residuals), self.codes[self.replicate_starts])
+        squares = sum_by(np.square(residuals, out=residuals), self.codes[self.replicate_starts])
         spare = np.where(self.replicates > 1, self.replicates - 1, np.nan)
         variance = squares * (self.replicates / spare / self.counts**2)[:, None]
         shape = (self.n_conditions, *values.shape[1:])
@@ -187,10 +188,3 @@ def comes_in_runs(codes: Ints) -> bool:
     variance = (squares * (squares + n * (n + 1)) - 2 * n * cubes - n**3) / (n**2 * (n - 1))
     # With many conditions repeats are rare and Poisson-like; the margin covers their longer tail.
     return bool(expected - runs > _BLOCKED_Z * np.sqrt(max(variance, 0)) + 1.5)
-
-
-def _sum_by(values: Array, codes: Ints) -> Floats:
-    """Sum rows by code, for codes that all occur."""
-    return np.stack(
-        [values[codes == k].sum(axis=0, dtype=np.float64) for k in range(codes.max() + 1)]
-    )

@@ -34,7 +34,7 @@ class Cohort:
     values
         ``(trial, unit[, time])`` without NaN.
     design
-        Of these trials: at least two conditions, each with at least two trials.
+        Of these trials; each of its conditions has at least two.
     """
 
     columns: Ints
@@ -101,10 +101,10 @@ class Prepared:
         # Only counts have a baseline, so rounding undoes the float32 error exactly.
         return replace(self, values=np.abs(np.round(self.values + baseline)), baseline=None)
 
-    def cohorts(self, most_units: int = 256) -> Iterator[Cohort]:
+    def cohorts(self, most_units: int = 256, *, fewest_conditions: int = 2) -> Iterator[Cohort]:
         """Group units by the trials they were observed on, so that kernels see no NaN.
 
-        Units left with fewer than two conditions are in no cohort. `most_units` cuts large
+        Units left with too few conditions are in no cohort. `most_units` cuts large
         groups into tasks; it must not depend on the number of workers.
         """
         observed = self.observed
@@ -113,7 +113,7 @@ class Prepared:
             by_pattern.setdefault(pattern.tobytes(), []).append(column)
         for members in by_pattern.values():
             rows, design = self.design.restrict(observed[:, members[0]])
-            if design.n_conditions >= 2:
+            if design.n_conditions >= fewest_conditions:
                 for columns in np.array_split(members, -(-len(members) // most_units)):
                     yield Cohort(columns, rows, self.values[np.ix_(rows, columns)], design)
 
