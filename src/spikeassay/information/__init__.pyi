@@ -1,0 +1,1 @@
+from .units import per_unit as per_unit

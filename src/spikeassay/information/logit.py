@@ -1,0 +1,137 @@
+"""Penalised multinomial logistic fits of P(condition | response level), many units at once."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from spikeassay.core.arrays import Floats
+
+_INTERCEPT_RIDGE = 1e-5  # only pins down the constant that all conditions share
+_TOLERANCE = 1e-4  # nats of log likelihood, over all trials
+_MOST_STEPS = 100
+_MOST_HALVINGS = 30
+
+
+@dataclass(frozen=True, eq=False)
+class LogitFit:
+    """The fits of a batch of units.
+
+    Attributes
+    ----------
+    log_ratio
+        ``(unit, condition, level)``: ln P(condition | level) - ln P(condition).
+    freedom
+        ``(unit, condition, power)``: how far the data, not the penalty, set each weight (0 to 1).
+    """
+
+    log_ratio: Floats
+    freedom: Floats
+
+
+def fit_logit(tables: Floats, basis: Floats, ridge: Floats) -> LogitFit:
+    """Fit P(s | level) ~ P(s) exp(w_s . basis[level]) by damped Newton steps.
+
+    Parameters
+    ----------
+    tables
+        ``(unit, condition, level)`` counts of trials.
+    basis
+        ``(unit, level, power)``, starting with the constant.
+    ridge
+        For each power but the constant, the penalty is half this times its squared weights.
+    """
+    ridge = np.r_[_INTERCEPT_RIDGE, ridge]
+    weights = np.zeros((*tables.shape[:2], ridge.size))
+    active = np.arange(len(tables))
+    for _ in range(_MOST_STEPS):
+        problem = _Problem(tables[active], basis[active], ridge)
+        weights[active], gain = problem.improve(weights[active])
+        active = active[gain > _TOLERANCE]
+        if not active.size:
+            break
+    problem = _Problem(tables, basis, ridge)
+    log_ratio = problem.log_ratio(weights)
+    variances = problem.curvature(problem.expected(log_ratio)).inverse_diagonal()
+    return LogitFit(log_ratio, 1 - ridge * variances)
+
+
+@dataclass(frozen=True, eq=False)
+class _Curvature:
+    """The inverse of a Hessian that is one block a condition, less one rank a level.
+
+    By Woodbury's identity it is ``blocks + coupling @ inv(core) @ coupling.T``, so the cost is
+    linear in the number of conditions.
+    """
+
+    blocks: Floats
+    coupling: Floats
+    core: Floats
+
+    def solve(self, gradient: Floats) -> Floats:
+        projected = self.coupling.mT @ gradient.reshape(len(gradient), -1, 1)
+        shared = self.coupling @ np.linalg.solve(self.core, projected)
+        own: Floats = np.einsum("usij,usj->usi", self.blocks, gradient)
+        return own + shared.reshape(own.shape)
+
+    def inverse_diagonal(self) -> Floats:
+        shared = np.sum(self.coupling.mT * np.linalg.solve(self.core, self.coupling.mT), axis=1)
+        own: Floats = np.einsum("usii->usi", self.blocks)
+        return own + np.reshape(shared, own.shape)
+
+
+class _Problem:
+    """The penalised likelihood of a batch of tables."""
+
+    def __init__(self, tables: Floats, basis: Floats, ridge: Floats) -> None:
+        self.tables, self.basis, self.ridge = tables, basis, ridge
+        self.per_level = tables.sum(axis=1, keepdims=True)
+        self.prior = tables.sum(axis=2, keepdims=True) / self.per_level.sum(axis=2, keepdims=True)
+
+    def log_ratio(self, weights: Floats) -> Floats:
+        scores = weights @ self.basis.mT
+        scores -= scores.max(axis=1, keepdims=True)
+        scores -= np.log(self.prior.mT @ _exp(scores))
+        return scores
+
+    def expected(self, log_ratio: Floats) -> Floats:
+        return _exp(log_ratio) * self.prior * self.per_level
+
+    def objective(self, weights: Floats, log_ratio: Floats) -> Floats:
+        likelihood: Floats = np.einsum("usk,usk->u", self.tables, log_ratio)
+        return likelihood - np.einsum("usj,usj->u", weights, weights * self.ridge) / 2
+
+    def curvature(self, expected: Floats) -> _Curvature:
+        n_units, n_levels, size = self.basis.shape
+        products = (self.basis[..., None] * self.basis[..., None, :]).reshape(n_units, n_levels, -1)
+        blocks = (expected @ products).reshape(n_units, -1, size, size) + np.diag(self.ridge)
+        blocks = np.linalg.inv(blocks)
+        scaled = expected / np.sqrt(np.maximum(self.per_level, 1))
+        ranks = scaled[:, :, None] * np.ascontiguousarray(self.basis.mT)[:, None]
+        coupling = (blocks @ ranks).reshape(n_units, -1, n_levels)
+        return _Curvature(
+            blocks, coupling, np.eye(n_levels) - ranks.reshape(coupling.shape).mT @ coupling
+        )
+
+    def improve(self, weights: Floats) -> tuple[Floats, Floats]:
+        """Take one Newton step, halved until it helps; return the weights and the gain."""
+        log_ratio = self.log_ratio(weights)
+        expected = self.expected(log_ratio)
+        gradient = (self.tables - expected) @ self.basis - self.ridge * weights
+        step = self.curvature(expected).solve(gradient)
+        before = self.objective(weights, log_ratio)
+        gain = np.zeros(len(weights))
+        pending, problem = np.arange(len(weights)), self
+        for _ in range(_MOST_HALVINGS):
+            trial = weights[pending] + step[pending]
+            gain[pending] = problem.objective(trial, problem.log_ratio(trial)) - before[pending]
+            pending = pending[gain[pending] < -1e-9]
+            if not pending.size:
+                break
+            step[pending] /= 2
+            problem = _Problem(self.tables[pending], self.basis[pending], self.ridge)
+        return weights + step, gain
+
+
+def _exp(x: Floats) -> Floats:
+    """Exponentiate, staying clear of subnormal numbers, which are slow."""
+    return np.exp(np.maximum(x, -100.0))

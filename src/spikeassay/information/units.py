@@ -1,0 +1,108 @@
+"""The table of what each unit says about the label."""
+
+import numpy as np
+import pandas as pd
+
+from spikeassay.core.arrays import Floats, Seed
+from spikeassay.core.errors import counted, listed, require_at_least
+from spikeassay.core.parallel import parallel_map
+from spikeassay.core.prepare import Cohort, Data, Label, Prepared, prepare
+from spikeassay.core.significance import q_values
+from spikeassay.information.levels import find_levels
+from spikeassay.information.permutation import Scores, label_p_values, score
+from spikeassay.information.rolls import rolls_information
+from spikeassay.information.smooth import DEGREE, smooth_information
+
+_BITS = ("info_bits", "info_bits_low", "info_bits_high", "info_rolls_bits")
+_MOST_TABLE_ROWS = 4096  # units x conditions in one task, which bounds its memory
+
+
+def per_unit(
+    responses: Data,
+    label: Label = None,
+    *,
+    permutations: int | None = None,
+    rng: Seed = 0,
+    jobs: int | None = None,
+) -> pd.DataFrame:
+    """Test whether the label matters to each unit, and estimate by how many bits.
+
+    Parameters
+    ----------
+    responses
+        From `align` or `prepare`, or any trials x units array or DataFrame. Binned responses
+        are summed over time. Each unit uses the trials on which it was observed.
+    label
+        The name of a trial column, or one label a trial.
+    permutations
+        A fixed number. By default they go on until their number no longer limits q.
+    rng
+        Seeds the permutations. The estimates and intervals use no random numbers.
+    jobs
+        The number of threads (None: all cores). It never changes the result.
+
+    Returns
+    -------
+    pandas.DataFrame
+        One row a unit; ``attrs["notes"]`` says what was dropped or assumed. A unit that was not
+        observed on two trials of two conditions has no trials, and NaN elsewhere.
+
+        - ``n_trials``: the trials used.
+        - ``p_value``, ``q_value``: the permutation test and its false-discovery rate over units;
+          NaN if labels came in too few blocks for a test.
+        - ``info_bits``: mutual information a trial, corrected for sampling. It scatters about
+          zero for an untuned unit, so keep negative values when averaging.
+        - ``info_bits_low``, ``info_bits_high``: its 95% interval.
+        - ``info_rolls_bits``: Rolls's corrected estimate with 20 bins, taken before any baseline
+          subtraction; NaN for negative responses.
+    """
+    require_at_least(1, permutations=permutations)
+    prepared = prepare(responses, label).totals()
+    unsubtracted = prepared.before_subtraction().values
+    most_units = int(np.clip(_MOST_TABLE_ROWS // prepared.design.n_conditions, 1, 128))
+    cohorts = list(prepared.cohorts(most_units))
+
+    def measure(cohort: Cohort) -> tuple[Floats, Scores]:
+        levels = find_levels(cohort.values, degree=DEGREE)
+        rolls = rolls_information(unsubtracted[np.ix_(cohort.rows, cohort.columns)], cohort.design)
+        bits = np.vstack([smooth_information(levels, cohort.design), rolls])
+        return bits, score(levels, cohort.design)
+
+    n_units = len(prepared.units)
+    n_trials, p_values = np.zeros(n_units, np.int64), np.full(n_units, np.nan)
+    bits = np.full((len(_BITS), n_units), np.nan)
+    tested: list[int] = []
+    scores = []
+    measured = parallel_map(measure, cohorts, jobs=jobs, title="Information")
+    for cohort, (cohort_bits, cohort_scores) in zip(cohorts, measured, strict=True):
+        n_trials[cohort.columns], bits[:, cohort.columns] = cohort.rows.size, cohort_bits
+        if cohort.design.testable:
+            tested.extend(cohort.columns)
+            scores.append(cohort_scores)
+    if tested:
+        generator = np.random.default_rng(rng)
+        p_values[tested] = label_p_values(
+            scores, permutations=permutations, rng=generator, jobs=jobs
+        )
+    columns = {"n_trials": n_trials, "p_value": p_values, "q_value": q_values(p_values)}
+    table = pd.DataFrame(columns | dict(zip(_BITS, bits, strict=True)), prepared.units.index)
+    table.attrs["notes"] = (*prepared.notes, *_explain_gaps(table, prepared))
+    return table
+
+
+def _explain_gaps(table: pd.DataFrame, prepared: Prepared) -> list[str]:
+    measured = table["n_trials"] > 0
+    gaps = {
+        "Information and its test are left empty for {}: too few observed trials.": ~measured,
+        "The p value is left empty for {}: too few observed blocks to tell the label from drift.": (
+            measured & table["p_value"].isna() & prepared.design.testable
+        ),
+        "Rolls's estimate is left empty for {}: it needs responses of zero or more.": (
+            measured & table["info_rolls_bits"].isna()
+        ),
+    }
+    return [
+        sentence.format(f"{counted(units.sum(), 'unit')} ({listed(table.index[units])})")
+        for sentence, units in gaps.items()
+        if units.any()
+    ]

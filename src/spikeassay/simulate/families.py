@@ -1,0 +1,150 @@
+"""Simulated cells whose information about the stimulus is known exactly."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import entr, gammainc, gammaln, ndtr, xlogy
+
+from spikeassay.core.arrays import Floats, Ints, Seed
+from spikeassay.core.errors import find_name, require_at_least
+
+Rng = np.random.Generator
+
+
+@dataclass(frozen=True, eq=False)
+class KnownCells:
+    """Simulated spike counts with their true information.
+
+    Attributes
+    ----------
+    counts
+        ``(trial, cell)``.
+    stimulus
+        Each trial's stimulus, from 0, in random order.
+    bits
+        Each cell's mutual information with the stimulus, summed over its exact distributions.
+    """
+
+    counts: Floats
+    stimulus: Ints
+    bits: Floats
+
+
+def known_cells(
+    n_cells: int,
+    n_stimuli: int,
+    n_repeats: int,
+    *,
+    profile: str = "weak",
+    noise: str = "poisson",
+    mean_count: tuple[float, float] = (0.5, 3.0),
+    rng: Seed = 0,
+) -> KnownCells:
+    """Simulate independent cells, each with its own parameters, under equally likely stimuli.
+
+    Parameters
+    ----------
+    n_cells, n_stimuli, n_repeats
+        The size of the experiment; `n_repeats` is the trials a stimulus.
+    profile
+        How the mean depends on the stimulus: ``flat``, ``weak`` (cosine), ``sharp`` (von Mises),
+        ``graded`` (log-normal, unordered) or ``selective`` (a few stimuli drive the cell).
+    noise
+        ``poisson``; ``over`` (negative binomial); ``under`` (gamma renewal); ``lapse`` (some
+        trials silent); ``varcode`` (the Fano factor depends on the stimulus); ``burst`` (spikes
+        in clusters); ``states`` (two levels of gain); ``gaussian`` (rectified and rounded).
+    mean_count
+        Each cell's mean over stimuli is uniform in this range.
+    rng
+        Seeds the parameters and the trials.
+    """
+    require_at_least(1, n_cells=n_cells, n_stimuli=n_stimuli, n_repeats=n_repeats)
+    tuning = _PROFILES[find_name(profile, _PROFILES, what="profile")]
+    distribution = _NOISES[find_name(noise, _NOISES, what="kind of noise")]
+    generator = np.random.default_rng(rng)
+    stimulus = np.repeat(np.arange(n_stimuli), n_repeats)
+    counts, bits = np.empty((stimulus.size, n_cells)), np.empty(n_cells)
+    for cell in range(n_cells):
+        angles = 2 * np.pi * (np.arange(n_stimuli) / n_stimuli + generator.random())
+        shape = tuning(angles, generator)
+        means = (generator.uniform(*mean_count) * shape / shape.mean())[:, None]
+        support = np.arange(4 * means.max() + 40)
+        chances = np.maximum(distribution(support, means, generator), 0)
+        chances /= chances.sum(axis=1, keepdims=True)
+        bits[cell] = (entr(chances.mean(axis=0)).sum() - entr(chances).sum() / n_stimuli) / np.log(
+            2
+        )
+        drawn = generator.multinomial(n_repeats, chances)
+        by_stimulus = np.repeat(np.tile(support, n_stimuli), drawn.ravel()).reshape(n_stimuli, -1)
+        counts[:, cell] = generator.permuted(by_stimulus, axis=1).ravel()
+    order = generator.permutation(stimulus.size)
+    return KnownCells(counts[order], stimulus[order], bits)
+
+
+def _selective(angles: Floats, rng: Rng) -> Floats:
+    driven = rng.permutation(angles.size) < max(1, angles.size * rng.uniform(0.1, 0.3))
+    return 1 + driven * rng.uniform(2, 15) * rng.uniform(0.5, 1, angles.size)
+
+
+def _poisson(k: Floats, mean: Floats) -> Floats:
+    return np.asarray(np.exp(xlogy(k, mean) - mean - gammaln(k + 1)))
+
+
+def _negative_binomial(k: Floats, mean: Floats, shape: Floats | float) -> Floats:
+    ways = gammaln(k + shape) - gammaln(shape) - gammaln(k + 1)
+    return np.asarray(np.exp(ways - shape * np.log1p(mean / shape) - k * np.log1p(shape / mean)))
+
+
+def _renewal(k: Floats, mean: Floats, rng: Rng) -> Floats:
+    """Keep every `order`-th event of a Poisson process, from a random start."""
+    order = rng.integers(2, 5)
+    at_least = [gammainc(order * (k + 1) - start, order * mean) for start in range(order)]
+    return -np.diff(np.mean(at_least, axis=0), prepend=1)
+
+
+def _lapse(k: Floats, mean: Floats, rng: Rng) -> Floats:
+    silent = rng.uniform(0.1, 0.3)
+    return np.asarray((1 - silent) * _poisson(k, mean) + silent * (k == 0))
+
+
+def _variance_code(k: Floats, mean: Floats, rng: Rng) -> Floats:
+    excess = 1.55 + 1.5 * np.cos(2 * np.pi * (np.arange(len(mean)) / len(mean) + rng.random()))
+    return _negative_binomial(k, mean, mean / excess[:, None])
+
+
+def _burst(k: Floats, mean: Floats, rng: Rng) -> Floats:
+    """Draw a Poisson number of bursts, each with a Poisson number of spikes."""
+    size = rng.uniform(1.5, 3)
+    return _poisson(k, mean / size) @ _poisson(k, size * k[:, None])
+
+
+def _two_states(k: Floats, mean: Floats, rng: Rng) -> Floats:
+    swing = rng.uniform(0.3, 0.7)
+    return (_poisson(k, mean * (1 - swing)) + _poisson(k, mean * (1 + swing))) / 2
+
+
+def _gaussian(k: Floats, mean: Floats, rng: Rng) -> Floats:
+    spread = rng.uniform(0.6, 1.4) * np.sqrt(mean.mean())
+    return np.diff(ndtr((k + 0.5 - mean) / spread), prepend=0)
+
+
+_PROFILES: dict[str, Callable[[Floats, Rng], Floats]] = {
+    "flat": lambda angles, rng: np.ones_like(angles),
+    "weak": lambda angles, rng: 1 + rng.uniform(0.15, 0.45) * np.cos(angles),
+    "sharp": lambda angles, rng: (
+        rng.uniform(0.03, 0.2) + np.exp(rng.uniform(2, 6) * (np.cos(angles) - 1))
+    ),
+    "graded": lambda angles, rng: rng.lognormal(0, rng.uniform(0.2, 0.9), angles.size),
+    "selective": _selective,
+}
+_NOISES: dict[str, Callable[[Floats, Floats, Rng], Floats]] = {
+    "poisson": lambda k, mean, rng: _poisson(k, mean),
+    "over": lambda k, mean, rng: _negative_binomial(k, mean, rng.uniform(2, 8)),
+    "under": _renewal,
+    "lapse": _lapse,
+    "varcode": _variance_code,
+    "burst": _burst,
+    "states": _two_states,
+    "gaussian": _gaussian,
+}
