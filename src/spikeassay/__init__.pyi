@@ -10,3 +10,4 @@ from .core.prepare import prepare as prepare
 from .core.recording import Recording as Recording
 from .core.spikes import Spikes as Spikes
 from .io.source import read as read
+from .workflow.progress import progress_bars as progress_bars

@@ -28,14 +28,14 @@ def accuracy_interval(
     binomial = accuracy * (1 - accuracy)
     harmonic = design.n_conditions**2 / np.sum(1 / design.replicates)
     n = np.where(variance == 0, harmonic, binomial / np.where(variance == 0, 1, variance))
-    shrink = stdtrit(max(np.sum(design.replicates - 1), 1), 0.975) ** 2 / n
+    shrink = stdtrit(max(float(np.sum(design.replicates - 1)), 1), 0.975) ** 2 / n
     reach = np.sqrt(shrink * (binomial + shrink / 4))
     low, high = ((accuracy + shrink / 2 + side) / (1 + shrink) for side in (-reach, reach))
     return np.clip(low, 0, accuracy), np.clip(high, accuracy, 1)
 
 
 def confusion_matrix(predictions: Array, design: Design) -> pd.DataFrame:
-    """The share of each condition's trials decoded as each condition, from codes ``(..., trial)``."""
+    """The share of each condition decoded as each condition, from codes ``(..., trial)``."""
     k = design.n_conditions
     counts = np.bincount((design.codes * k + predictions).ravel(), minlength=k * k).reshape(k, k)
     return pd.DataFrame(

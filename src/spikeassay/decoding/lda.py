@@ -58,7 +58,7 @@ def predict_subsets(fold: Fold, codes: Ints, orders: Ints, sizes: Ints) -> Array
         offsets = np.zeros(weights.shape[:3], np.float32)
         offsets[:, :, 1:] = np.einsum("oskn,kn->osk", contrasts, midpoints)
         predictions.append(_classify(weights, offsets, fold.test))
-    return classes[np.concatenate(predictions)]
+    return classes.take(np.concatenate(predictions))
 
 
 class _SubsetSolver:

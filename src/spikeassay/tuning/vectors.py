@@ -24,7 +24,8 @@ def phasors(degrees: Floats, harmonic: int) -> Phasors | None:
 
 def raw_length(means: Floats, directions: Phasors) -> Floats:
     """L = |Σ m_k u_k| / Σ |m_k| for means ``(angle, unit)``; NaN for a silent unit."""
-    return np.abs(directions @ means) / _total(means)
+    length: Floats = np.abs(directions @ means) / _total(means)
+    return length
 
 
 def preferred_angle(means: Floats, directions: Phasors, harmonic: int) -> Floats:
@@ -40,8 +41,8 @@ def squared_length(stats: ConditionMeans, directions: Phasors) -> Floats:
     signal = total - stats.variance.sum(axis=0)
     # A lone spike is all noise: both terms vanish, and nothing is known of the tuning.
     informative = signal > 1e-9 * total
-    squared = np.where(informative, power / np.where(informative, signal, 1), 0 * signal)
-    return np.minimum(squared, 1.0)
+    squared = np.minimum(power / np.where(informative, signal, 1), 1)
+    return np.where(informative, squared, 0 * signal)
 
 
 def welch_p(stats: ConditionMeans, directions: Phasors) -> Floats:
@@ -70,9 +71,12 @@ def interval(stats: ConditionMeans, directions: Phasors, p: Floats) -> tuple[Flo
     vector, total = directions @ stats.mean, _total(stats.mean)
     length = np.abs(vector) / total
     sign = np.where(stats.mean < 0, -1, 1)
-    gradient = (directions[:, None] * np.exp(-1j * np.angle(vector)) - sign * length) / total
-    radial = gradient.real**2 * stats.variance
-    variance, sideways = radial.sum(axis=0), np.sum(gradient.imag**2 * stats.variance, axis=0)
+    turned = directions[:, None] * np.exp(-1j * np.angle(vector))
+    radial = ((turned.real - sign * length) / total) ** 2 * stats.variance
+    variance, sideways = (
+        radial.sum(axis=0),
+        np.sum((turned.imag / total) ** 2 * stats.variance, axis=0),
+    )
     spread = np.sum(radial**2 / np.maximum(stats.replicates[:, None] - 1, 1), axis=0)
     freedom = np.divide(variance**2, spread, out=np.ones_like(spread), where=spread > 0)
     reach = np.sqrt(variance) * stdtrit(freedom, 0.975)

@@ -1,0 +1,5 @@
+"""``python -m spikeassay``."""
+
+from spikeassay.cli.main import main
+
+raise SystemExit(main())

@@ -1,0 +1,98 @@
+"""The ``spikeassay`` command. Each command imports its workflow itself, so that help is instant."""
+
+import os
+import sys
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import App, CycloptsError, Group, Parameter
+
+from spikeassay.cli.terminal import show_page, show_table
+from spikeassay.core.errors import InputError
+from spikeassay.workflow.options import ReadOptions, ResponseOptions, RunOptions
+
+app = App(
+    name="spikeassay",
+    help="What neurons encode: tuning, information and decoding, corrected for sampling.",
+    default_parameter=Parameter(negative=()),
+    result_action="return_value",
+)
+
+Choosing = Annotated[ResponseOptions, Parameter(name="*", group=Group("Responses", sort_key=1))]
+Reading = Annotated[ReadOptions, Parameter(name="*", group=Group("Reading", sort_key=2))]
+Running = Annotated[RunOptions, Parameter(name="*", group=Group("Running", sort_key=3))]
+_AS_STORED = ReadOptions()
+
+
+@app.command(sort_key=0)
+def demo(*, out: Path = Path("spikeassay-demo"), seed: int = 0, overwrite: bool = False) -> None:
+    """Simulate an experiment, analyse it, and show how near the truth the results came.
+
+    Parameters
+    ----------
+    out
+        The folder for the simulated files and the results. An earlier demo in it is replaced.
+    seed
+        Another seed simulates another experiment.
+    overwrite
+        Write into a folder that holds something else.
+    """
+    from spikeassay.workflow.demo import demo
+
+    result = demo(out, seed=seed, overwrite=overwrite)
+    show_table(result.comparison)
+    show_page(result.page, out)
+
+
+@app.command(sort_key=1)
+def inspect(source: Path, /, *, reading: Reading = _AS_STORED) -> None:
+    """Say what a source holds, and suggest an analyze command that fits.
+
+    Parameters
+    ----------
+    source
+        An NWB file, a Phy or Kilosort folder, a spike table or a count table.
+    """
+    from spikeassay.workflow.inspect import describe
+
+    print(describe(source, **asdict(reading)))
+
+
+@app.command(sort_key=3)
+def analyze(
+    sources: list[Path], /, *, choice: Choosing, running: Running, reading: Reading = _AS_STORED
+) -> None:
+    """Find what each unit and the population say about a label; write tables and a report.
+
+    Parameters
+    ----------
+    sources
+        NWB files, Phy or Kilosort folders, spike tables or count tables.
+    """
+    from spikeassay.workflow.analyze import analyze
+    from spikeassay.workflow.progress import progress_bars
+
+    with progress_bars():
+        show_page(analyze(sources, reading, choice, running), running.out)
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run a command and return its exit status: 2 for bad input, with one message."""
+    # Work is shared out by task, so BLAS's own threads would only slow the start.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    try:
+        app(arguments, exit_on_error=False, print_error=False)
+    except (InputError, CycloptsError) as error:
+        return _fail(str(error))
+    except OSError as error:
+        return _fail(f"{error.filename}: {error.strerror}." if error.filename else str(error))
+    except MemoryError:
+        return _fail("Out of memory. Use wider bins, or fewer units or trials.")
+    return 0
+
+
+def _fail(message: str) -> int:
+    print(f"Error: {message}", file=sys.stderr)
+    return 2

@@ -1,0 +1,86 @@
+"""Writing what a command found: its tables, its report and the record of the run."""
+
+import shlex
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from spikeassay.core.errors import require_at_least
+from spikeassay.io.results import check_destination, results_folder, write_table
+from spikeassay.report.html import render
+from spikeassay.report.page import Page
+from spikeassay.workflow.options import RunOptions
+
+
+@dataclass(frozen=True)
+class Run:
+    """A command with its arguments, checked before any work is done."""
+
+    command: str
+    sources: Sequence[Path]
+    options: RunOptions
+    settings: Mapping[str, Any]
+
+    @classmethod
+    def start(
+        cls, command: str, sources: Sequence[Path], options: RunOptions, *groups: Any
+    ) -> "Run":
+        """Check the destination, and gather the settings from the option dataclasses."""
+        require_at_least(1, jobs=options.jobs, permutations=options.permutations)
+        require_at_least(0, seed=options.seed)
+        check_destination(options.out, overwrite=options.overwrite, inputs=sources)
+        settings = {k: v for group in (*groups, options) for k, v in asdict(group).items()}
+        return cls(command, sources, options, settings)
+
+    @property
+    def command_line(self) -> str:
+        """The command that repeats this run. It names files without their folders."""
+        words = [
+            "spikeassay",
+            *self.command.split(),
+            *(path.resolve().name for path in self.sources),
+        ]
+        for name, value in self.settings.items():
+            if name in ("jobs", "overwrite") or value is None or value is False:
+                continue
+            for each in value if isinstance(value, list) else [value]:
+                words.append(f"--{name.replace('_', '-')}")
+                if each is not True:
+                    parts = each if isinstance(each, tuple) else [each]
+                    words += [part.name if isinstance(part, Path) else str(part) for part in parts]
+        return shlex.join(words)
+
+    def finish(
+        self, tables: Mapping[str, pd.DataFrame], page: Page, inputs: Iterable[Path]
+    ) -> Page:
+        """Write the results folder, and hand the page back for the terminal."""
+        record = {
+            "command": self.command,
+            "settings": {"sources": list(self.sources), **self.settings},
+            "findings": list(page.findings),
+            "notes": list(page.notes),
+        }
+        with results_folder(self.options.out, record, inputs=inputs) as folder:
+            for name, table in tables.items():
+                write_table(table, folder / f"{name}.csv")
+            (folder / "report.html").write_text(render(page), encoding="utf-8")
+        return page
+
+
+def stacked(tables: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
+    """Join the recordings' tables; if there are several, a first column says whose row it is."""
+    if len(tables) == 1:
+        return next(iter(tables.values()))
+    return pd.concat(tables, names=["recording"]).reset_index("recording")
+
+
+def gathered(notes: Mapping[str, Iterable[str]]) -> list[str]:
+    """List the recordings' notes, each once; if there are several, each says whose it is."""
+    return [
+        f"{name}: {note}" if len(notes) > 1 else note
+        for name, own in notes.items()
+        for note in dict.fromkeys(own)
+    ]

@@ -1,0 +1,146 @@
+"""From the sources and options of a command to each recording's responses."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from spikeassay.core.align import count_responses
+from spikeassay.core.errors import InputError, find_name
+from spikeassay.core.recording import Recording
+from spikeassay.core.responses import CLOCK, make_responses, table_along
+from spikeassay.core.spikes import Spikes
+from spikeassay.core.windows import Windows, find_windows
+from spikeassay.io import read
+from spikeassay.workflow.options import ReadOptions, ResponseOptions
+from spikeassay.workflow.selection import Condition, choose, with_unit_table
+
+
+@dataclass(frozen=True, eq=False)
+class Loaded:
+    """One recording's chosen responses; `spikes` and `windows` are None for a table of counts."""
+
+    name: str
+    responses: xr.DataArray
+    spikes: Spikes | None
+    windows: Windows | None
+    files: tuple[Path, ...]
+
+
+def load(sources: Sequence[Path], reading: ReadOptions, options: ResponseOptions) -> list[Loaded]:
+    """Read the sources, choose trials and units, and count the responses."""
+    conditions = [Condition.parse(text) for text in options.where or ()]
+    described = [options.label, *filter(None, [options.event])]
+    recordings = {
+        name: read(source, **asdict(reading), trial_columns=described, waveforms=False)
+        for name, source in zip(short_names(sources), sources, strict=True)
+    }
+    if reading.trials is not None and len(recordings) > 1:
+        recordings = {" + ".join(recordings): _recorded_together(recordings)}
+    return [_select(name, recording, conditions, options) for name, recording in recordings.items()]
+
+
+def short_names(sources: Sequence[Path]) -> list[str]:
+    """Name each source by as few of its last path components as tell them apart."""
+    paths = [source.resolve() for source in sources]
+    if not paths:
+        raise InputError("No source was given. Name a recording's file or folder.")
+    if twice := next((path for path in paths if paths.count(path) > 1), None):
+        raise InputError(f"{twice} is given twice. Name each source once.")
+    stems = [(path.with_suffix("") if path.is_file() else path).parts for path in paths]
+    for depth in range(1, max(map(len, stems))):
+        names = ["/".join(parts[-depth:]) for parts in stems]
+        if len(set(names)) == len(names):
+            return names
+    return [str(source) for source in sources]
+
+
+def _select(
+    name: str, recording: Recording, conditions: list[Condition], options: ResponseOptions
+) -> Loaded:
+    spikes, counts, files = recording.spikes, recording.responses, recording.files
+    notes = list(recording.notes)
+    if counts is not None:
+        trials, units = table_along(counts, "trial").reset_index(), table_along(counts, "unit")
+    elif spikes is not None:
+        trials, units = recording.require_trials(), spikes.units
+    else:
+        raise InputError(f"{name} holds neither spikes nor counts. Name the file that has them.")
+    find_name(
+        options.label,
+        trials.columns.drop(CLOCK, errors="ignore") if spikes is None else trials.columns,
+        what="trial column",
+    )
+    if options.unit_table is not None:
+        units, added = with_unit_table(units, options.unit_table, name)
+        notes, files = [*notes, *added], (*files, options.unit_table)
+    rows, columns, chosen = choose(trials, units, conditions, options.units)
+    notes += chosen
+    windows = None
+    if counts is not None:
+        _refuse_windows(name, options)
+        counts = counts.assign_coords({str(c): ("unit", units[c].to_numpy()) for c in units})
+        counts = counts.isel(trial=rows, unit=columns)
+    else:
+        assert spikes is not None
+        spikes = replace(spikes, units=units)
+        windows = find_windows(spikes, trials[rows], window=options.window, event=options.event)
+        spikes = spikes.select(columns)
+        counts = count_responses(spikes, windows, baseline=options.baseline)
+    counts = counts.assign_attrs(notes=(*notes, *counts.attrs.get("notes", ())))
+    return Loaded(name, counts, spikes, windows, files)
+
+
+def _refuse_windows(name: str, options: ResponseOptions) -> None:
+    for option in ("window", "event", "baseline", "bin"):
+        if getattr(options, option) is not None:
+            raise InputError(
+                f"{name} holds counts, not spike times, so --{option} cannot apply. Leave it out."
+            )
+
+
+def _recorded_together(recordings: dict[str, Recording]) -> Recording:
+    """Join sources that share their trials, such as two probes, into one population."""
+    parts = list(recordings.values())
+    notes = tuple(f"{name}: {note}" for name, part in recordings.items() for note in part.notes)
+    files = tuple(path for part in parts for path in part.files)
+    spikes = [part.spikes for part in parts if part.spikes is not None]
+    counts = [part.responses for part in parts if part.responses is not None]
+
+    def renamed(tables: list[pd.DataFrame]) -> pd.DataFrame:
+        return pd.concat(
+            table.assign(source=name).set_axis([f"{name}:{unit}" for unit in table.index])
+            for name, table in zip(recordings, tables, strict=True)
+        )
+
+    if len(spikes) == len(parts) and len({s.trial_ids is None for s in spikes}) == 1:
+        joined = _join_spikes(spikes, renamed([s.units for s in spikes]))
+        return Recording(joined, parts[0].trials, notes=notes, files=files)
+    if len(counts) == len(parts) and all(
+        np.array_equal(c["trial"], counts[0]["trial"]) for c in counts
+    ):
+        trials = table_along(counts[0], "trial")
+        clock = trials.pop(CLOCK).to_numpy() if CLOCK in trials else None
+        units = renamed([table_along(c, "unit") for c in counts])
+        responses = make_responses(np.concatenate(counts, axis=1), trials, units, clock=clock)
+        return Recording(None, trials, responses, notes=notes, files=files)
+    raise InputError(
+        f"{' and '.join(recordings)} share a trial table but not their kind of data or their "
+        "trials, so they cannot be joined. Analyse them apart."
+    )
+
+
+def _join_spikes(parts: list[Spikes], units: pd.DataFrame) -> Spikes:
+    always = np.array([[-np.inf, np.inf]])
+    observed = tuple(span for s in parts for span in s.observed or [always] * s.n_units)
+    trial_ids = [s.trial_ids for s in parts if s.trial_ids is not None]
+    return Spikes(
+        np.concatenate([s.times for s in parts]),
+        np.cumsum(np.concatenate([[0], *(s.n_spikes for s in parts)])),
+        units.rename_axis("unit"),
+        observed=observed if any(s.observed for s in parts) else None,
+        trial_ids=np.concatenate(trial_ids) if trial_ids else None,
+    )
