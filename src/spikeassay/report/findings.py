@@ -1,0 +1,97 @@
+"""What an analysis found, in plain sentences."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from spikeassay.core.errors import counted
+from spikeassay.report.population import Kind, angle_kinds, selective
+from spikeassay.report.wording import LEVEL, percent
+
+if TYPE_CHECKING:
+    from spikeassay.decoding import SizeCurve
+    from spikeassay.report.analysis import Analysis
+
+
+def findings(analysis: Analysis) -> list[str]:
+    """State one recording's results, the most basic first."""
+    units, prepared = analysis.units, analysis.prepared
+    sentences = [
+        tuning_finding(units, prepared.label),
+        _decoding(analysis.curve, prepared.label),
+        _information(units),
+        *(_selectivity(units, kind) for kind in angle_kinds(prepared.period)),
+    ]
+    return [sentence for sentence in sentences if sentence]
+
+
+def tuning_finding(units: pd.DataFrame, label: str) -> str:
+    """Say how many units the label matters to."""
+    tested, tuned = units["q_value"].notna().sum(), (units["q_value"] < LEVEL).sum()
+    if not tested:
+        return (
+            f'No unit could be tested for an effect of "{label}": there are too few blocks or '
+            "observed trials. Any estimate below may reflect slow drift."
+        )
+    among = counted(tested, "unit" if tested == len(units) else "tested unit")
+    if not tuned:
+        return f'There is no evidence that "{label}" changes the response in {among} (q ≥ {LEVEL}).'
+    return (
+        f'"{label}" changes the response in {tuned:,} of {among} '
+        f"({tuned / tested:.0%}, at a false-discovery rate of {LEVEL:.0%})."
+    )
+
+
+def _decoding(curve: SizeCurve | None, label: str) -> str:
+    if curve is None:
+        return ""
+    last = curve.table.iloc[-1]
+    p = float(last["p_value"])
+    verdict = "This was not tested against chance."
+    if np.isfinite(p):
+        floor = p * (curve.n_permutations + 1) < 1.5
+        stated = (
+            f"p = {p:.2g}" + floor * f", the least that {curve.n_permutations:,} shuffles allow"
+        )
+        verdict = f"This is {'' if p < LEVEL else 'not reliably '}above chance ({stated})."
+    interval = ""
+    if np.isfinite(last["accuracy_low"]):
+        limits = f"{percent(last['accuracy_low'])} to {percent(last['accuracy_high'])}"
+        interval = f"95% interval {limits}; "
+    return (
+        f'From {counted(last["n_units"], "unit")}, "{label}" is decoded on held-out trials with a '
+        f"balanced accuracy of {percent(last['accuracy'])} ({interval}chance "
+        f"{percent(last['chance'])}). {verdict}"
+    )
+
+
+def _information(units: pd.DataFrame) -> str:
+    bits = units["info_bits"].dropna()
+    if bits.empty:
+        return ""
+    best = units.loc[bits.idxmax()]
+    value = f"{best['info_bits']:z.2f} bits"
+    if len(bits) == 1:
+        limits = f"{best['info_bits_low']:z.2f} to {best['info_bits_high']:z.2f}"
+        return f"Unit {best.name} carries {value} a trial (corrected; 95% interval {limits})."
+    mean = f"A unit carries {bits.mean():z.2f} bits a trial on average, corrected for sampling"
+    # The largest of many noisy estimates is worth naming only if that unit passed its test.
+    if not best["q_value"] < LEVEL:
+        return f"{mean}."
+    return f"{mean}; the highest estimate is {value}, in unit {best.name}."
+
+
+def _selectivity(units: pd.DataFrame, kind: Kind) -> str:
+    tested = units[f"{kind}_p"].notna().sum()
+    if not tested:
+        return ""
+    passed = selective(units, kind)
+    among = counted(tested, "unit" if tested == len(units) else "tested unit")
+    found = f"{kind.capitalize()} selectivity is significant in {passed.sum() or 'none'} of {among}"
+    if not passed.any():
+        return f"{found}."
+    median = units[f"{kind}_vector"][passed].median()
+    return f"{found}; among these the median corrected vector index is {median:.2f}."

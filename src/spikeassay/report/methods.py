@@ -1,0 +1,121 @@
+"""The methods of an analysis, as paragraphs for a paper. Keep them in step with the sciences."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from importlib.metadata import version
+from typing import TYPE_CHECKING
+
+from spikeassay.core.windows import Window
+from spikeassay.report.wording import LEVEL, span
+
+if TYPE_CHECKING:
+    from spikeassay.decoding import SizeCurve
+    from spikeassay.report.analysis import Analysis
+
+_SINGLE_UNITS = (
+    "Whether the condition changed a unit's response was tested by permuting the labels; the "
+    "statistic was the between-condition sum of squares of the response's first two orthonormal "
+    "polynomials. The false-discovery rate over a recording's units was held at "
+    f"{LEVEL:.0%} (Benjamini and Hochberg, 1995). Mutual information between condition and "
+    "response was estimated from a penalised multinomial logistic model of the condition given "
+    "the response, less the bias expected from the model's degrees of freedom, and was not "
+    "clipped at zero. For comparison we give the binned estimate with its first-order bias "
+    "subtracted (Panzeri and Treves, 1996; Rolls et al., 1997) and the uncorrected sparseness of "
+    "the condition means (Treves and Rolls, 1991)."
+)
+
+
+def methods(analyses: Sequence[Analysis], *, baseline: Window | None) -> list[str]:
+    """Describe what was done to these recordings, and nothing that was not."""
+    curves = [analysis.curve for analysis in analyses if analysis.curve is not None]
+    period = analyses[0].prepared.period
+    paragraphs = [
+        " ".join([_responses(analyses, baseline), *_design(analyses)]),
+        _SINGLE_UNITS,
+        _vectors(period, baseline) if period else "",
+        _decoding(curves) if curves else "",
+    ]
+    return [paragraph for paragraph in paragraphs if paragraph]
+
+
+def _range(numbers: Iterable[int]) -> str:
+    ordered = sorted(numbers)
+    return span(ordered[0], ordered[-1])
+
+
+def _responses(analyses: Sequence[Analysis], baseline: Window | None) -> str:
+    designs = [analysis.prepared.design for analysis in analyses]
+    n_units = _range(len(analysis.units) for analysis in analyses)
+    each = f" in each of {len(analyses)} separate recordings" * (len(analyses) > 1)
+    windows = sorted({a.windows.window for a in analyses if a.windows is not None})
+    response = "Responses were read from a table of trials by units"
+    if windows:
+        counted_in = " or ".join(span(*window) for window in windows)
+        response = f"A response was the number of spikes from {counted_in} s after the event"
+        response += ", or the value in a table" * any(a.windows is None for a in analyses)
+    if baseline:
+        response += f", less the count from {span(*baseline)} s scaled to the same duration"
+    return (
+        f"We analysed {n_units} unit{'s' * (n_units != '1')} on "
+        f"{_range(d.n_trials for d in designs)} trials of "
+        f"{_range(d.n_conditions for d in designs)} conditions ({analyses[0].prepared.label}; "
+        f"{_range(n for d in designs for n in d.counts)} trials each){each}, with spikeassay "
+        f"{version('spikeassay')}. {response}."
+    )
+
+
+def _design(analyses: Sequence[Analysis]) -> Iterable[str]:
+    designs = [analysis.prepared.design for analysis in analyses]
+    where = "Where" if len(designs) > 1 else "Because"
+    if not all(analysis.prepared.observed.all() for analysis in analyses):
+        yield (
+            "Trials on which a unit was not observed were treated as missing: single-unit "
+            "analyses used each unit's own trials, and population analyses a block of complete "
+            "data."
+        )
+    if any(design.blocked for design in designs):
+        yield (
+            f"{where} conditions came in blocks, permutations reordered whole blocks, standard "
+            "errors were taken over blocks, and cross-validation folds were contiguous in time."
+        )
+    if not all(design.testable for design in designs):
+        yield (
+            f"{where} there were too few blocks to tell the condition from slow drift, the tests "
+            "described below were not run."
+        )
+
+
+def _vectors(period: float, baseline: Window | None) -> str:
+    both = period == 360
+    return (
+        f"Orientation{' and direction' * both} selectivity was the length of the normalised mean "
+        f"vector of the tuning curve at twice the angle{' and at the angle itself' * both}, and "
+        "the preferred angle was that vector's. Lengths were corrected for sampling by "
+        "subtracting the variance of the condition means from the squared numerator and "
+        f"denominator{', before baseline subtraction' * bool(baseline)}; 95% intervals are by the "
+        "delta method. Each vector was tested against zero by a Welch-type T² test with moderated "
+        f"variances, at a false-discovery rate of {LEVEL:.0%} over units. The classic OSI, (peak − "
+        f"orthogonal)/peak, {'and DSI, (peak − opposite)/peak, are' if both else 'is'} uncorrected."
+    )
+
+
+def _decoding(curves: Sequence[SizeCurve]) -> str:
+    drawn = [curve.n_permutations for curve in curves if curve.n_permutations]
+    folds = "" if any(curve.blocked for curve in curves) else "stratified "
+    text = (
+        "The condition was decoded by linear discriminant analysis, with the covariance shrunk "
+        "towards a multiple of the identity and all fitting done within the training fold. We "
+        "report balanced accuracy on held-out trials, averaged over "
+        f"{_range(c.n_repeats for c in curves)} repeats of {folds}"
+        f"{_range(c.n_folds for c in curves)}-fold cross-validation and "
+        f"{_range(c.n_subsets for c in curves)} random subsets of units of each size. Its 95% "
+        "interval is a Wilson interval whose variance over trials was doubled to allow for "
+        "overlapping training sets."
+    )
+    if not drawn:
+        return text
+    return (
+        f"{text} The accuracy of one further cross-validation was tested against "
+        f"{_range(drawn)} permutations of the labels on the same folds."
+    )

@@ -1,0 +1,113 @@
+"""A report described as plain data. All its strings are text, never markup."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from spikeassay.report.panels import Panel
+
+MISSING = "–"
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    """A column of a table.
+
+    Attributes
+    ----------
+    title
+        The heading.
+    values
+        Numbers or text, one a row. Numbers sort and filter as numbers.
+    format
+        A format specification for floats.
+    help
+        What the column means; shown under the pointer.
+    uncorrected
+        Whether to mark it as a classic number that sampling noise biases.
+    """
+
+    title: str
+    values: pd.Series | pd.Index
+    format: str = ".3g"
+    help: str = ""
+    uncorrected: bool = False
+
+    @property
+    def numeric(self) -> bool:
+        """Whether the values are numbers."""
+        return pd.api.types.is_any_real_numeric_dtype(self.values)
+
+    def texts(self) -> list[str]:
+        """Write each value as it is shown."""
+        missing = np.asarray(pd.isna(self.values)).tolist()
+        write = f"{{:z{self.format}}}".format
+        return [
+            MISSING if absent else write(value) if isinstance(value, float) else str(value)
+            for value, absent in zip(self.values.tolist(), missing, strict=True)
+        ]
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """A short table, shown whole."""
+
+    columns: Sequence[Column]
+    caption: str = ""
+
+
+@dataclass(frozen=True, eq=False)
+class Section:
+    """A heading over paragraphs, figures and tables."""
+
+    title: str
+    text: Sequence[str] = ()
+    panels: Sequence[Panel] = ()
+    tables: Sequence[Table] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Row:
+    """What a `Browser` shows when a row is chosen."""
+
+    title: str
+    panels: Sequence[Panel] = ()
+    text: str = ""
+
+
+@dataclass(frozen=True, eq=False)
+class Browser:
+    """A long table to sort and filter, with one of `rows` for each row of `columns`."""
+
+    title: str
+    columns: Sequence[Column]
+    rows: Sequence[Row]
+    text: str = ""
+
+
+@dataclass(frozen=True, eq=False)
+class Page:
+    """A whole report, in the order in which it is shown.
+
+    Attributes
+    ----------
+    findings
+        The results, as sentences that are also fit for a terminal.
+    notes
+        What was dropped or assumed.
+    methods
+        Paragraphs to paste into a paper.
+    command
+        What was run.
+    """
+
+    title: str
+    subtitle: str = ""
+    findings: Sequence[str] = ()
+    notes: Sequence[str] = ()
+    sections: Sequence[Section] = ()
+    browser: Browser | None = None
+    methods: Sequence[str] = ()
+    command: str = ""

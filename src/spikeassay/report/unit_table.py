@@ -1,0 +1,64 @@
+"""How the table of units is shown."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from spikeassay.report.page import Column
+
+_MOST_DESCRIPTIONS = 4  # a sorter's dozens of quality metrics would bury the results
+
+# Column of units.csv: heading, format, meaning.
+_RESULTS = {
+    "n_trials": ("Trials", ".0f", "trials on which the unit was observed"),
+    "mean_count": ("Mean count", ".2f", "mean response over those trials"),
+    "p_value": ("p", ".2g", "permutation test of whether the label matters"),
+    "q_value": ("q", ".2g", "the false-discovery rate at which that test passes"),
+    "info_bits": ("Info (bits)", ".3f", "information a trial, corrected for sampling"),
+    "info_rolls_bits": ("Rolls (bits)", ".3f", "binned information less its first-order bias"),
+    "preferred_orientation": ("Pref. ori. (°)", ".0f", "the angle of the orientation vector"),
+    "orientation_vector": ("Ori. vector", ".2f", "from 0 to 1, corrected for sampling"),
+    "preferred_direction": ("Pref. dir. (°)", ".0f", "the angle of the direction vector"),
+    "direction_vector": ("Dir. vector", ".2f", "from 0 to 1, corrected for sampling"),
+}
+_UNCORRECTED = {
+    "orientation_vector_raw": ("Raw ori.", ".2f", "the orientation vector's raw length"),
+    "direction_vector_raw": ("Raw dir.", ".2f", "the direction vector's raw length"),
+    "osi": ("OSI", ".2f", "(peak − orthogonal)/peak"),
+    "dsi": ("DSI", ".2f", "(peak − opposite)/peak"),
+    "sparseness": ("Sparseness", ".2f", "1 if flat, 1/S if it answers one of S conditions"),
+}
+_WITH_INTERVALS = {
+    "info_bits": "Information in bits",
+    "orientation_vector": "orientation vector",
+    "direction_vector": "direction vector",
+}
+
+
+def unit_columns(units: pd.DataFrame, described: Sequence[str]) -> list[Column]:
+    """Choose the columns to show: the id, some of the source's `described`, then the results."""
+    results = _RESULTS | _UNCORRECTED
+    own = [name for name in described if name in units and name not in results]
+    # Text, such as the area or the curation label, says more than a number does.
+    own.sort(key=lambda name: pd.api.types.is_numeric_dtype(units[name]))
+    return [
+        Column("Unit", units.index, ".15g"),
+        *(Column(name, units[name], ".6g") for name in own[:_MOST_DESCRIPTIONS]),
+        *(
+            Column(title, units[name], spec, f"{name}: {meaning}", name in _UNCORRECTED)
+            for name, (title, spec, meaning) in results.items()
+            if name in units
+        ),
+    ]
+
+
+def unit_summary(unit: Mapping[Hashable, Any]) -> str:
+    """Give a unit's corrected estimates with their intervals."""
+    parts = [
+        f"{title} {unit[name]:z.2f} [{unit[f'{name}_low']:z.2f}, {unit[f'{name}_high']:z.2f}]"
+        for name, title in _WITH_INTERVALS.items()
+        if np.isfinite(unit.get(f"{name}_low", np.nan))
+    ]
+    return f"{' · '.join(parts)} (95% intervals)" if parts else ""
