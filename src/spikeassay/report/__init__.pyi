@@ -1,4 +1,13 @@
 from .analysis import Analysis as Analysis
 from .analysis import analysis_page as analysis_page
+from .drawing import plot_panel as plot_panel
 from .html import render as render
 from .page import Page as Page
+from .plots import plot_confusion as plot_confusion
+from .plots import plot_information as plot_information
+from .plots import plot_preferred_angles as plot_preferred_angles
+from .plots import plot_psth as plot_psth
+from .plots import plot_raster as plot_raster
+from .plots import plot_size_curve as plot_size_curve
+from .plots import plot_tuning as plot_tuning
+from .plots import plot_vector_indices as plot_vector_indices

@@ -38,9 +38,9 @@ def tuning_finding(units: pd.DataFrame, label: str) -> str:
         )
     among = counted(tested, "unit" if tested == len(units) else "tested unit")
     if not tuned:
-        return f'There is no evidence that "{label}" changes the response in {among} (q ≥ {LEVEL}).'
+        return f'No effect of "{label}" was found in {among} (false-discovery rate {LEVEL:.0%}).'
     return (
-        f'"{label}" changes the response in {tuned:,} of {among} '
+        f'The response depends on "{label}" in {tuned:,} of {among} '
         f"({tuned / tested:.0%}, at a false-discovery rate of {LEVEL:.0%})."
     )
 
@@ -72,7 +72,7 @@ def _information(units: pd.DataFrame) -> str:
     bits = units["info_bits"].dropna()
     if bits.empty:
         return ""
-    best = units.loc[bits.idxmax()]
+    best = units.iloc[int(units["info_bits"].argmax())]
     value = f"{best['info_bits']:z.2f} bits"
     if len(bits) == 1:
         limits = f"{best['info_bits_low']:z.2f} to {best['info_bits_high']:z.2f}"
@@ -81,7 +81,7 @@ def _information(units: pd.DataFrame) -> str:
     # The largest of many noisy estimates is worth naming only if that unit passed its test.
     if not best["q_value"] < LEVEL:
         return f"{mean}."
-    return f"{mean}; the highest estimate is {value}, in unit {best.name}."
+    return f"{mean}; unit {best.name} has the highest estimate, {value}."
 
 
 def _selectivity(units: pd.DataFrame, kind: Kind) -> str:
@@ -94,4 +94,4 @@ def _selectivity(units: pd.DataFrame, kind: Kind) -> str:
     if not passed.any():
         return f"{found}."
     median = units[f"{kind}_vector"][passed].median()
-    return f"{found}; among these the median corrected vector index is {median:.2f}."
+    return f"{found} (their median corrected vector: {median:.2f})."

@@ -52,7 +52,7 @@ def _responses(analyses: Sequence[Analysis], baseline: Window | None) -> str:
     response = "Responses were read from a table of trials by units"
     if windows:
         counted_in = " or ".join(span(*window) for window in windows)
-        response = f"A response was the number of spikes from {counted_in} s after the event"
+        response = f"A response was the number of spikes from {counted_in} s relative to the event"
         response += ", or the value in a table" * any(a.windows is None for a in analyses)
     if baseline:
         response += f", less the count from {span(*baseline)} s scaled to the same duration"

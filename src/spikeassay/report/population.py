@@ -21,7 +21,9 @@ Kind = Literal["orientation", "direction"]
 
 def angle_kinds(period: float | None) -> tuple[Kind, ...]:
     """The kinds of selectivity that angles with this period have."""
-    return () if period is None else ("orientation", "direction")[: round(period / 180)]
+    if period is None:
+        return ()
+    return ("orientation", "direction") if period == 360 else ("orientation",)
 
 
 def selective(units: pd.DataFrame, kind: Kind) -> Bools:
@@ -81,7 +83,7 @@ def information_panel(units: pd.DataFrame) -> Panel:
         "Information in single units",
         Axis("Information (bits per trial)"),
         _count_axis(np.histogram(known, edges)[0].max()),
-        _stacked(bits, q < LEVEL, edges, tested=bool(np.isfinite(q).any())),
+        _stacked(bits, q < LEVEL, edges, p=units["q_value"]),
         "Corrected for sampling, so untuned units scatter about zero.",
     )
 
@@ -95,7 +97,7 @@ def preferred_panel(units: pd.DataFrame, kind: Kind) -> Panel:
         f"Preferred {kind}",
         Axis(),
         _count_axis(np.histogram(angles, edges)[0].max()),
-        _stacked(angles, selective(units, kind), edges, tested=units[f"{kind}_p"].notna().any()),
+        _stacked(angles, selective(units, kind), edges, p=units[f"{kind}_p"]),
         "The angle of each unit's mean vector. It means little where that is not significant.",
         period,
     )
@@ -106,7 +108,7 @@ def vector_panel(units: pd.DataFrame, kind: Kind) -> Panel:
     raw, corrected = (units[f"{kind}_vector{end}"].to_numpy(np.float64) for end in ("_raw", ""))
     top = min(1.08 * np.nanmax([0.1, *raw, *corrected]), 1.03)
     passed = selective(units, kind)
-    others, found = _significance_labels(units[f"{kind}_p"].notna().any())
+    others, found = _significance_labels(units[f"{kind}_p"])
     dots = (
         Points(
             raw[chosen],
@@ -129,14 +131,14 @@ def vector_panel(units: pd.DataFrame, kind: Kind) -> Panel:
     )
 
 
-def _significance_labels(tested: bool) -> tuple[str, str]:
-    return "not significant" if tested else "not tested", f"q < {LEVEL}"
+def _significance_labels(p: pd.Series) -> tuple[str, str]:
+    return "not significant" if p.notna().any() else "not tested", f"q < {LEVEL}"
 
 
-def _stacked(values: Floats, passed: Bools, edges: Floats, *, tested: bool) -> tuple[Bars, ...]:
+def _stacked(values: Floats, passed: Bools, edges: Floats, *, p: pd.Series) -> tuple[Bars, ...]:
     """A histogram with the significant units at the bottom."""
     below, total = (np.histogram(part, edges)[0] for part in (values[passed], values))
-    others, found = _significance_labels(tested)
+    others, found = _significance_labels(p)
     bars = Bars(edges, below, label=found), Bars(edges, total, below, GREY, others)
     return tuple(bar for bar, n in zip(bars, (below, total - below), strict=True) if n.any())
 

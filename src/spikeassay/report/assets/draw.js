@@ -100,7 +100,7 @@ function cartesianFrame(root, panel, width) {
   const [xRoom, yRoom] = [xTicks, yTicks].map((ticks) => widest(ticks.map((t) => shorten(t.name, 14))));
   const has = (kind) => panel.marks.some((mark) => mark.kind === kind);
   const [left, right, top] = [yRoom + 28, width - (has("Heatmap") ? 62 : 12), 8];
-  const turned = xRoom > 36 && (xRoom + 6) * xTicks.length > right - left;
+  const turned = xRoom > (xTicks.length > 16 ? 36 : 0) && (xRoom + 6) * xTicks.length > right - left;
   const bottom = HEIGHT - (turned ? 0.72 * xRoom + 32 : 38);
   const [x, y] = [scale(panel.x, xLimits, left, right), scale(panel.y, yLimits, bottom, top)];
   for (const { at, name } of thin(xTicks, x, turned ? 14 : xRoom + 6)) {
@@ -135,7 +135,10 @@ function polarFrame(root, panel, width) {
   rings.forEach(({ at }) => ring(radius(at), GRID));
   ring(reach, FRAME);
   write(root, panel.y.label, [width / 2, HEIGHT - 7], "middle", { label: true });
-  const finish = () => rings.forEach(({ at, name }) => write(root, name, place(0.19 * panel.period, radius(at)), "middle"));
+  const finish = () => {
+    const labels = svg(root, "g", { class: "halo" });
+    for (const { at, name } of thin(rings, radius, 18)) write(labels, name, place(0.19 * panel.period, radius(at)), "middle");
+  };
   return { at: (angle, value) => place(angle, Math.max(radius(value), 0)), polar: true, finish };
 }
 
@@ -205,14 +208,14 @@ const MARKS = {
 
   Raster(root, frame, { x, counts, groups, colors }) {
     const pitch = (frame.bottom - frame.top) / counts.length;
-    const tall = Math.max(0.85 * pitch, 1.3);
+    const tall = Math.max(0.85 * pitch, 2);
     const paths = colors.map(() => "");
     let spike = 0;
     counts.forEach((count, row) => {
       const [, y] = frame.at(0, row);
       for (; count > 0; count--) paths[groups[row]] += `M${frame.at(x[spike++], row)[0].toFixed(1)},${(y - tall / 2).toFixed(1)}v${tall.toFixed(1)}`;
     });
-    paths.forEach((d, group) => stroke(root, d, colors[group], { "stroke-width": 1.2, class: "spikes" }));
+    paths.forEach((d, group) => stroke(root, d, colors[group], { "stroke-width": x.length > 4000 ? 0.8 : 1.3, class: "spikes" }));
     stroke(root, `M${frame.left},${frame.top}V${frame.bottom}`, FRAME);
   },
 

@@ -1,0 +1,191 @@
+"""The report's figures as matplotlib functions. Each draws on `ax`, or a new figure."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from numpy.typing import ArrayLike
+
+from spikeassay.core.align import count_responses
+from spikeassay.core.errors import InputError, listed
+from spikeassay.core.prepare import Label, prepare
+from spikeassay.core.spikes import Spikes
+from spikeassay.core.windows import Window, find_windows
+from spikeassay.report import population, single_units
+from spikeassay.report.drawing import plot_panel
+from spikeassay.report.panels import Panel
+from spikeassay.report.population import Kind
+
+if TYPE_CHECKING:
+    from spikeassay.decoding import SizeCurve
+
+
+def plot_size_curve(curve: SizeCurve, *, ax: Axes | None = None) -> Axes:
+    """Plot accuracy against the number of units, with its 95% interval and chance.
+
+    `curve` comes from `spikeassay.decoding.size_curve`.
+    """
+    return plot_panel(population.size_curve_panel(curve), ax=ax)
+
+
+def plot_confusion(curve: SizeCurve, *, ax: Axes | None = None) -> Axes:
+    """Plot the confusion matrix of the largest population in `curve`."""
+    return plot_panel(population.confusion_panel(curve), ax=ax)
+
+
+def plot_information(units: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
+    """Plot a histogram of corrected information, from `spikeassay.information.per_unit`."""
+    _require(units, ["info_bits", "q_value"], "information.per_unit")
+    return plot_panel(population.information_panel(units), ax=ax)
+
+
+def plot_preferred_angles(
+    units: pd.DataFrame, *, kind: Kind = "orientation", ax: Axes | None = None
+) -> Axes:
+    """Plot a polar histogram of preferred angles, from `spikeassay.tuning.selectivity`.
+
+    `kind` is ``"orientation"`` or ``"direction"``; `ax` must be polar.
+    """
+    _require(units, [f"preferred_{kind}", f"{kind}_p"], "tuning.selectivity")
+    return plot_panel(population.preferred_panel(units, kind), ax=ax)
+
+
+def plot_vector_indices(
+    units: pd.DataFrame, *, kind: Kind = "orientation", ax: Axes | None = None
+) -> Axes:
+    """Plot corrected against raw vector indices, from `spikeassay.tuning.selectivity`.
+
+    `kind` is ``"orientation"`` or ``"direction"``.
+    """
+    _require(units, [f"{kind}_vector", f"{kind}_vector_raw", f"{kind}_p"], "tuning.selectivity")
+    return plot_panel(population.vector_panel(units, kind), ax=ax)
+
+
+def plot_tuning(
+    conditions: pd.DataFrame,
+    unit: Hashable,
+    *,
+    period: float | None = None,
+    polar: bool = False,
+    ax: Axes | None = None,
+) -> Axes:
+    """Plot one unit's mean response to each condition, with standard errors.
+
+    Parameters
+    ----------
+    conditions
+        From `spikeassay.tuning.condition_means`.
+    unit
+        The unit's id.
+    period
+        360 or 180 if the conditions are angles in degrees.
+    polar
+        Whether to draw round a circle, which needs a `period` and polar axes.
+    ax
+        Where to draw; by default a new figure.
+    """
+    _require(conditions, ["unit", "condition", "mean", "sem"], "tuning.condition_means")
+    rows = conditions[conditions["unit"] == unit]
+    if rows.empty:
+        raise InputError(
+            f"There is no unit {unit}. The ids are {listed(conditions['unit'].unique())}."
+        )
+    if polar and period is None:
+        raise InputError("A polar plot needs a period: 360 for directions, 180 for orientations.")
+    if period is not None:
+        if not pd.api.types.is_numeric_dtype(rows["condition"]):
+            raise InputError(
+                f"With a period, conditions must be angles, but they are "
+                f"{listed(rows['condition'])}. Give no period."
+            )
+        rows = rows.assign(condition=rows["condition"] % period).sort_values("condition")
+    mean, sem = rows[["mean", "sem"]].to_numpy(np.float64).T
+    layout = single_units.condition_axis(pd.Index(rows["condition"]), "Condition", period)
+    if polar and period is not None:
+        panel = single_units.polar_tuning_panel(
+            layout[0], mean, sem, quantity="Response", period=period
+        )
+    else:
+        panel = single_units.tuning_panel(layout, mean, sem, quantity="Response")
+    return plot_panel(panel, ax=ax)
+
+
+def plot_raster(
+    spikes: Spikes,
+    trials: pd.DataFrame | ArrayLike,
+    label: Label,
+    unit: Hashable,
+    *,
+    window: Window | None = None,
+    event: str | None = None,
+    period: float | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """Plot one unit's spikes on all its observed trials, grouped by condition.
+
+    Parameters
+    ----------
+    spikes, trials, window, event
+        As for `spikeassay.align`.
+    label, period
+        As for `spikeassay.prepare`.
+    unit
+        The unit's id.
+    ax
+        Where to draw; by default a new figure.
+    """
+    raster, _ = _spike_panels(spikes, trials, label, unit, window, event, period, None)
+    return plot_panel(raster, ax=ax)
+
+
+def plot_psth(
+    spikes: Spikes,
+    trials: pd.DataFrame | ArrayLike,
+    label: Label,
+    unit: Hashable,
+    *,
+    window: Window | None = None,
+    event: str | None = None,
+    period: float | None = None,
+    bin: float | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """Plot one unit's firing rate over time, a line a condition.
+
+    Of more than eight conditions, neighbours are pooled if they are numbers; otherwise the three
+    strongest are drawn beside the rest. `bin` is in seconds, and is adjusted to divide the
+    window. The other arguments are those of `plot_raster`.
+    """
+    if bin is not None and not 0 < bin < np.inf:
+        raise InputError(f"The bin width is {bin:g} s. Give a positive number of seconds.")
+    _, psth = _spike_panels(spikes, trials, label, unit, window, event, period, bin)
+    return plot_panel(psth, ax=ax)
+
+
+def _spike_panels(
+    spikes: Spikes,
+    trials: pd.DataFrame | ArrayLike,
+    label: Label,
+    unit: Hashable,
+    window: Window | None,
+    event: str | None,
+    period: float | None,
+    bin: float | None,
+) -> tuple[Panel, Panel]:
+    spikes.train(unit)  # refuses an unknown id
+    windows = find_windows(spikes, trials, window=window, event=event)
+    alone = spikes.select(spikes.units.index == unit)
+    prepared = prepare(count_responses(alone, windows), label, period=period)
+    return single_units.AlignedSpikes(alone, windows, prepared, bin=bin).panels(unit)
+
+
+def _require(table: pd.DataFrame, columns: Sequence[str], source: str) -> None:
+    if missing := [name for name in columns if name not in table]:
+        raise InputError(
+            f"The table has no {listed(missing)} (it has {listed(table.columns)}). "
+            f"Give the result of spikeassay.{source}."
+        )

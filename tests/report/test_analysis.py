@@ -1,0 +1,188 @@
+"""What the report of an analysis says and shows."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import spikeassay as sa
+from spikeassay.report import analysis as layout
+from spikeassay.report.single_units import _subsample
+
+
+def panels_of(page, unit):
+    row = next(row for row in page.browser.rows if row.title == f"Unit {unit}")
+    return {panel.title: panel for panel in row.panels}
+
+
+def poisson_spikes(rng, labels, n_units=3, rate=20):
+    starts = 1.0 + np.arange(len(labels))
+    trains = [rng.uniform(0, starts[-1] + 1, rate * len(labels)) for _ in range(n_units)]
+    trials = pd.DataFrame({"start_time": starts, "stop_time": starts + 0.5, "stimulus": labels})
+    return sa.Spikes.from_trains(trains), trials
+
+
+def test_findings_state_the_tables_numbers(gratings, page_of):
+    tuned, decoded, bits, *angles = page_of(gratings).findings
+    assert f"in {(gratings.units.q_value < 0.05).sum()} of 60 units" in tuned
+    assert f"{gratings.curve.table.accuracy.iloc[-1]:.1%}" in decoded
+    assert "chance 12.5%" in decoded
+    assert f"unit {gratings.units.info_bits.idxmax()} has" in bits
+    assert [sentence.split()[0] for sentence in angles] == ["Orientation", "Direction"]
+
+
+def test_noise_is_reported_as_nothing(analyse, page_of, rng):
+    noise = analyse(rng.poisson(3, (80, 10)), rng.permutation(np.arange(80) % 4))
+    tuned, decoded, bits = page_of(noise).findings
+    assert tuned.startswith("No effect")
+    assert "not reliably above chance" in decoded
+    assert "highest" not in bits
+
+
+def test_two_blocks_claim_no_test(analyse, page_of, rng):
+    spikes, trials = poisson_spikes(rng, np.repeat(["before", "after"], 30))
+    page = page_of(analyse(spikes, "stimulus", trials=trials))
+    assert page.findings[0].startswith("No unit could be tested")
+    assert "not tested against chance" in page.findings[1]
+    assert "were not run" in page.methods[0]
+    assert "permutations" not in page.methods[-1]
+
+
+def test_only_classic_numbers_are_marked(gratings, page_of):
+    marked = {c.values.name for c in page_of(gratings).browser.columns if c.uncorrected}
+    assert marked == {"osi", "dsi", "sparseness", "orientation_vector_raw", "direction_vector_raw"}
+
+
+def test_rows_and_columns_are_of_the_same_units(gratings, page_of):
+    browser = page_of(gratings).browser
+    assert [row.title for row in browser.rows] == [f"Unit {u}" for u in browser.columns[0].texts()]
+
+
+@pytest.mark.parametrize("from_trial_start", [False, True])
+def test_raster_psth_and_tuning_match_a_plain_count(analyse, page_of, rng, from_trial_start):
+    spikes, trials = poisson_spikes(rng, rng.permutation(np.arange(60) % 3).astype(float))
+    train = spikes.train(1)
+    if from_trial_start:
+        spikes = sa.Spikes.from_ragged(
+            spikes.times % 1, spikes.offsets, units=spikes.units, trial_ids=spikes.times.astype(int)
+        )
+    else:
+        throughout, early = np.array([[0, 99.0]]), np.array([[0, 40.9]])
+        spikes = replace(spikes, observed=(throughout, early, throughout))
+    trials = trials.assign(trial=trials.start_time.astype(int)).sample(frac=1, random_state=0)
+    trials.loc[5, "stimulus"] = np.nan
+    panels = panels_of(page_of(analyse(spikes, "stimulus", trials=trials), bin=0.1), 1)
+
+    seen = trials.dropna().sort_values(["stimulus", "start_time"])
+    seen = seen if from_trial_start else seen[seen.start_time < 41]
+    lags = [train[(train >= t) & (train < t + 0.5)] - t for t in seen.start_time]
+    raster = panels["Raster"].marks[0]
+    np.testing.assert_allclose(raster.x, np.concatenate(lags), atol=1e-9)
+    assert raster.counts.tolist() == [len(row) for row in lags]
+    assert raster.groups.tolist() == seen.stimulus.tolist()
+    counts = pd.DataFrame([np.histogram(row, 5, (0, 0.5))[0] for row in lags], seen.stimulus)
+    means = counts.groupby("stimulus").mean()
+    np.testing.assert_allclose(panels["PSTH"].marks[0].y, means / 0.1)
+    np.testing.assert_allclose(panels["Tuning curve"].marks[-1].y, means.sum(axis=1))
+
+
+def test_a_subsampled_raster_says_so_and_leaves_the_psth_whole(gratings, page_of, monkeypatch):
+    whole = panels_of(page_of(gratings), 4)
+    monkeypatch.setattr(layout, "_ALL_SPIKES", 60 * 200)
+    part = panels_of(page_of(gratings), 4)
+    raster = part["Raster"].marks[0]
+    assert 100 < raster.x.size == raster.counts.sum() <= 200
+    assert f"{raster.counts.size} of 200 observed trials" in part["Raster"].caption
+    assert np.unique(raster.groups).size == 8
+    np.testing.assert_array_equal(part["PSTH"].marks[0].y, whole["PSTH"].marks[0].y)
+
+
+def test_units_past_the_limit_keep_their_rows(gratings, page_of, monkeypatch):
+    monkeypatch.setattr(layout, "_MOST_DRAWN_UNITS", 7)
+    browser = page_of(gratings).browser
+    assert [bool(row.panels) for row in browser.rows] == [True] * 7 + [False] * 53
+    assert "first 7" in browser.text
+
+
+@given(st.lists(st.integers(0, 50), max_size=60), st.integers(1, 500), st.integers(1, 70))
+def test_subsamples_keep_to_their_limits(counts, most_spikes, most_trials):
+    counts = np.array(counts, np.int64)
+    shown = _subsample(counts, most_spikes, most_trials)
+    assert min(counts.size, 1) <= shown.sum() <= most_trials
+    assert counts[shown].sum() <= most_spikes or shown.sum() == 1
+    assert shown.all() == (
+        counts.size <= 1 or (counts.sum() <= most_spikes and counts.size <= most_trials)
+    )
+
+
+@pytest.fixture(scope="module")
+def unusual(analyse, gratings):
+    """Analyses of unusual shape, each with the number of figures that a unit should have."""
+    rng = np.random.default_rng(1)
+
+    def from_spikes(conditions, repeats, n_units=3, rate=20, shuffle=True, **options):
+        labels = np.repeat(conditions, repeats)
+        spikes, trials = poisson_spikes(
+            rng, rng.permutation(labels) if shuffle else labels, n_units, rate
+        )
+        return analyse(spikes, "stimulus", trials=trials, **options)
+
+    spikes, trials = poisson_spikes(rng, rng.permutation(np.arange(40) % 4 * 90))
+    throughout = np.array([[0, 99.0]])
+    unseen = replace(spikes, observed=(throughout, np.empty((0, 2)), throughout))
+    table = analyse(rng.normal(size=(40, 4)), np.arange(40) % 2, decode=False, name="table")
+    return {
+        "gratings": ([gratings], 4),
+        "count table": ([table], 1),
+        "one unit": ([from_spikes(["<b>x</b>", "</script>"], 10, n_units=1)], 3),
+        "200 names": ([from_spikes([f"photograph {i}" for i in range(200)], 3)], 3),
+        "200 angles": ([from_spikes(np.arange(200) * 0.9, 3, period=180, decode=False)], 4),
+        "two angles": ([from_spikes([0, 90], 10, period=180)], 3),
+        "two blocks": ([from_spikes([0, 120, 240], 20, shuffle=False, period=360)], 4),
+        "silent": ([from_spikes([0, 90, 180, 270], 5, rate=0, period=360)], 4),
+        "baseline": ([from_spikes([0, 60, 120], 9, period=180, baseline=(-0.2, 0))], 4),
+        "unobserved": ([analyse(unseen, "stimulus", trials=trials, period=360)], 4),
+        "several": ([table, replace(table, name="again")], 1),
+    }
+
+
+def test_unusual_shapes_are_drawn_without_a_stray_nan(visit, page_of, unusual):
+    for name, (analyses, n_figures) in unusual.items():
+        page = page_of(*analyses)
+        tab = visit(page)
+        for row in (-1, 0):
+            tab.locator("#rows tbody tr").nth(row).dispatch_event("click")
+            assert tab.locator("#chosen figure > svg").count() == n_figures, name
+            drawn = tab.locator("main").inner_html()
+            assert "undefined" not in drawn and "Infinity" not in drawn, name
+        assert "nan" not in tab.locator("main").inner_text().lower().replace("discriminant", ""), (
+            name
+        )
+        assert tab.locator("figure:not(:has(svg))").count() == 0, name
+
+
+def test_unusual_shapes_are_drawn_by_matplotlib(page_of, unusual):
+    from matplotlib.figure import Figure
+
+    for analyses, _ in unusual.values():
+        page = page_of(*analyses)
+        for panel in (*page.sections[-1].panels, *page.browser.rows[-1].panels):
+            ax = Figure().add_subplot(polar=panel.period is not None)
+            assert sa.report.plot_panel(panel, ax=ax).get_title("left") == panel.title
+
+
+def test_choosing_a_unit_draws_its_own_spikes(visit, gratings, page_of):
+    tab = visit(page_of(gratings))
+    tab.get_by_label("Filter by Unit").fill("7")
+    assert tab.locator("#chosen h3").text_content() == "Unit 7"
+    ticks = sum(path.get_attribute("d").count("M") for path in tab.locator(".spikes").all())
+    assert ticks == gratings.prepared.values[:, 7].sum()
+
+
+def test_the_page_fits_a_phone(visit, gratings, page_of):
+    tab = visit(page_of(gratings))
+    tab.set_viewport_size({"width": 390, "height": 800})
+    assert tab.evaluate("document.documentElement.scrollWidth") == 390
