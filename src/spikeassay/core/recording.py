@@ -1,11 +1,13 @@
 """What a source holds."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import pandas as pd
 import xarray as xr
 
+from spikeassay.core.errors import InputError, counted, listed
 from spikeassay.core.spikes import Spikes
 
 
@@ -25,6 +27,8 @@ class Recording:
         What the reader dropped or assumed, as sentences.
     files
         The files that were read.
+    interval_tables
+        Every table in the source that could serve as the trials, by name.
     """
 
     spikes: Spikes | None = None
@@ -32,3 +36,21 @@ class Recording:
     responses: xr.DataArray | None = None
     notes: tuple[str, ...] = ()
     files: tuple[Path, ...] = ()
+    interval_tables: Mapping[str, pd.DataFrame] = field(default_factory=dict)
+
+    def require_trials(self) -> pd.DataFrame:
+        """Return the trial table, or raise an `InputError` that says how to supply one."""
+        if self.trials is not None:
+            return self.trials
+        source = self.files[0] if self.files else "The recording"
+        if self.interval_tables:
+            tables = self.interval_tables.items()
+            choices = listed((f"{name} ({counted(len(t), 'row')})" for name, t in tables), 20)
+            raise InputError(
+                f'{source} has no table called "trials", but has {choices}. Choose one with '
+                "--intervals NAME, or give a trial table with --trials FILE."
+            )
+        raise InputError(
+            f"{source} comes with no trials. Give a trial table (a row a trial, with its start "
+            "time and its label) with --trials FILE."
+        )

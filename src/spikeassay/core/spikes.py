@@ -144,17 +144,20 @@ class Spikes:
         if np.array_equal(rows, np.arange(self.n_units)):
             return self
         return replace(
-            self._take_spikes([np.arange(self.offsets[r], self.offsets[r + 1]) for r in rows]),
+            self._take_spikes([slice(self.offsets[r], self.offsets[r + 1]) for r in rows]),
             units=self.units.iloc[rows],
             observed=None if self.observed is None else tuple(self.observed[r] for r in rows),
             templates=None if self.templates is None else self.templates[rows],
         )
 
-    def _take_spikes(self, by_unit: list[Ints]) -> Spikes:
-        index = np.concatenate([np.empty(0, np.int64), *by_unit])
-        per_spike = {name: getattr(self, name) for name in ("times", *_PER_SPIKE)}
-        taken = {name: array[index] for name, array in per_spike.items() if array is not None}
-        return replace(self, offsets=np.cumsum([0, *map(len, by_unit)]), **taken)
+    def _take_spikes(self, by_unit: Sequence[Ints | slice]) -> Spikes:
+        taken: dict[str, Any] = {}
+        lengths: list[int] = []
+        for name in ("times", *_PER_SPIKE):
+            if (array := getattr(self, name)) is not None:
+                pieces = [array[chosen] for chosen in by_unit]
+                taken[name], lengths = np.concatenate([array[:0], *pieces]), list(map(len, pieces))
+        return replace(self, offsets=np.cumsum([0, *lengths]), **taken)
 
     def __repr__(self) -> str:
         return f"<Spikes: {self.n_units:,} units, {self.times.size:,} spikes>"

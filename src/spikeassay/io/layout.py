@@ -1,0 +1,192 @@
+"""Finding the table in a text file: its separator, decimal mark, header and first row."""
+
+import csv
+import io
+import re
+from collections import Counter
+from dataclasses import dataclass
+from itertools import pairwise
+
+from spikeassay.core.trials import split_unit
+
+Row = list[str]
+
+MISSING_WORDS = frozenset({"na", "nan", "n/a", "#n/a", "<na>", "none", "null", "-", "--", "–", "—"})
+"""In lower case, what stands for a missing value in a column that otherwise holds numbers."""
+
+_SEPARATORS = ("\t", ";", ",", "|")  # the earlier wins a tie, since commas also occur in numbers
+_NUMBER = re.compile(r"[-+−]?(\d[\d.,'’\s]*|[.,]\d+)([eE][-+]?\d+)?°?")
+_POINT_DECIMAL = re.compile(r"[-+−]?\d*\.\d+([eE][-+]?\d+)?")
+_COMMA_DECIMAL = re.compile(r"[-+−]?[\d.\s]*,\d+([eE][-+]?\d+)?")
+_THOUSANDS = re.compile(r"[-+−]?[1-9]\d{0,2}([.,]\d{3})+")
+
+
+@dataclass(frozen=True)
+class Layout:
+    """How to parse a table.
+
+    Attributes
+    ----------
+    separator
+        One character; a space stands for any run of blanks.
+    decimal
+        The decimal mark, or None if the opening lines do not show it.
+    header
+        The column names as written, or None if there are none.
+    first_row
+        How many rows come before the data.
+    width
+        The most cells in a row.
+    """
+
+    separator: str
+    decimal: str | None
+    header: Row | None
+    first_row: int
+    width: int
+
+
+def find_layout(opening: str) -> Layout | None:
+    """Work out a table's layout from its opening lines; None if they are blank."""
+    separator = _find_separator(opening)
+    numbered = {i: row for i, row in enumerate(_split(opening, separator)) if any(row)}
+    if not numbered:
+        return None
+    header, skipped = _find_header(list(numbered.values()), separator)
+    body = list(numbered.values())[skipped:]
+    first_row = [*numbered, max(numbered) + 1][skipped]
+    width = max(map(len, [header or [], *body]))
+    return Layout(separator, _find_decimal(body, separator), header, first_row, width)
+
+
+def _split(text: str, separator: str) -> list[Row]:
+    if separator == " ":
+        text = "\n".join(line.replace("\t", " ").strip() for line in text.split("\n"))
+    rows = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
+    return [[cell.strip() for cell in row] for row in rows]
+
+
+def _find_separator(text: str) -> str:
+    lines = [line.strip() for line in text.split("\n")]
+    lines = [line for line in lines if line and not line.startswith("# ")]
+    if _is_one_column_with_decimal_commas(lines):
+        return ";"
+
+    def rows_that_fit(separator: str) -> int:
+        widths = Counter(len(row) for row in _split(text, separator) if len(row) > 1)
+        return widths.total() + max(widths.values(), default=0)
+
+    best = max(_SEPARATORS, key=rows_that_fit)
+    padded = best == "\t" and all(" " in line and "\t" not in line for line in lines)
+    if rows_that_fit(best) >= len(lines) / 2 and not padded:
+        return best
+    # Labels hold spaces too, so blanks only separate where they set numbers apart on every row.
+    rows = [line.split() for line in lines]
+    aligned = len({len(row) for row in rows[len(rows) // 2 :]}) == 1 and len(rows[-1]) > 1
+    named = len(rows[0]) > 1 if rows else False
+    return " " if aligned and named and any(map(_is_number, rows[-1])) else ","
+
+
+def _is_one_column_with_decimal_commas(lines: list[str]) -> bool:
+    numbers = all(re.fullmatch(r"-?\d+(,\d+)?", line) for line in lines[1:])
+    return len(lines) > 1 and numbers and "," not in lines[0]
+
+
+def _find_decimal(body: list[Row], separator: str) -> str | None:
+    cells = {cell for row in body for cell in row if not cell.isdigit()}
+    telling = [cell for cell in cells if not _THOUSANDS.fullmatch(cell)]
+    if any(map(_POINT_DECIMAL.fullmatch, telling)):
+        return "."
+    if any(map(_COMMA_DECIMAL.fullmatch, telling if separator != ";" else cells)):
+        return ","
+    return "." if any(map(_POINT_DECIMAL.fullmatch, cells)) else None
+
+
+def _find_header(rows: list[Row], separator: str) -> tuple[Row | None, int]:
+    """Return the column names, and how many of the rows are not data."""
+    extents = Counter(_extent(row) for row in rows[len(rows) // 2 :])
+    usual = max(extents, key=lambda extent: (extents[extent], extent))
+    top = next((i for i, row in enumerate(rows) if not _is_title(row, usual, separator)), 0)
+    while _is_header_under_heading(rows[top], rows[top + 1 :]):
+        top += 1
+    first, below = rows[top], rows[top + 1 :]
+    if _is_header(first, below):
+        if below and _is_units_row(below[0]):
+            units = [cell.strip("()[] ") for cell in below[0]] + [""] * len(first)
+            return [f"{n} ({u})" if u else n for n, u in zip(first, units, strict=False)], top + 2
+        return first, top + 1
+    above = _uncommented(rows[top - 1]) if top else []
+    if len(above) == usual and all(above):
+        return above, top
+    # R names every column but the first, which holds its row names.
+    if len(above) == usual - 1 > 1 and all(above) and _has_distinct_first_cells(rows[top:]):
+        return ["", *above], top
+    return None, top
+
+
+def _extent(row: Row) -> int:
+    return max(i for i, cell in enumerate(row) if cell) + 1
+
+
+def _is_number(cell: str) -> bool:
+    return _NUMBER.fullmatch(cell) is not None
+
+
+def _is_word(cell: str) -> bool:
+    return bool(cell) and not _is_number(cell) and cell.casefold() not in MISSING_WORDS
+
+
+def _uncommented(row: Row) -> Row:
+    name = row[0].lstrip("#% ")
+    return [name, *row[1:]] if name else row[1:]
+
+
+def _has_distinct_first_cells(rows: list[Row]) -> bool:
+    return len({row[0] for row in rows}) == len(rows)
+
+
+def _is_title(row: Row, usual: int, separator: str) -> bool:
+    if row[0].startswith(("#", "%")) and (row[0] != "#" or separator == " "):
+        return True
+    if separator == " ":
+        return len(row) != usual
+    # A header may leave a last column of remarks unnamed, but fills most of its row.
+    nearly_full = len(row) >= usual and sum(map(_is_word, row)) > max(2, usual / 2)
+    return _extent(row) < usual and not nearly_full and not _is_number(row[0])
+
+
+def _column(rows: list[Row], position: int) -> Row:
+    return [row[position] for row in rows[:50] if position < len(row) and row[position]]
+
+
+def _words_over_numbers(row: Row, below: list[Row]) -> int:
+    """Count the cells that are words although their column holds numbers."""
+    columns = (_column(below, i) for i, cell in enumerate(row) if _is_word(cell))
+    return sum(sum(map(_is_number, cells)) > len(cells) / 2 for cells in columns)
+
+
+def _is_header_under_heading(row: Row, below: list[Row]) -> bool:
+    if len(below) < 2 or _is_units_row(below[0]) or any(map(_is_number, below[0])):
+        return False
+    as_full = sum(map(bool, below[0])) >= sum(map(bool, row))
+    return as_full and _words_over_numbers(below[0], below[1:]) > 0
+
+
+def _is_units_row(row: Row) -> bool:
+    names_a_time_unit = any(key == "" and unit for key, unit in map(split_unit, row))
+    return names_a_time_unit and len(row) > 1 and not any(map(_is_number, row))
+
+
+def _is_header(row: Row, below: list[Row]) -> bool:
+    if _words_over_numbers(row, below):
+        return True
+    if words := [i for i, cell in enumerate(row) if _is_word(cell)]:
+        recurs = any(row[i] in _column(below, i) for i in words)
+        numbers = [cell for cell in row if _is_number(cell)]
+        return not recurs and all(map(str.isdigit, numbers)) and len(set(numbers)) == len(numbers)
+    # Numbers alone are names if they rise as ids do, further than counts would by chance.
+    ids = [int(cell) for cell in row if cell.isdecimal()]
+    if len(ids) < len(row) - (row[0] == "") or any(a >= b for a, b in pairwise(ids)):
+        return False
+    consecutive = len(ids) >= 4 and ids[-1] - ids[0] == len(ids) - 1
+    return row[0] == "" or consecutive or len(ids) >= 8

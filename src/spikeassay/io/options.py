@@ -1,0 +1,17 @@
+"""What a caller may tell a reader that the file does not say itself."""
+
+from dataclasses import dataclass
+
+import pandas as pd
+
+
+@dataclass(frozen=True, eq=False)
+class ReadOptions:
+    """The options of `spikeassay.read`, with the trial table already loaded."""
+
+    trials: pd.DataFrame | None = None
+    intervals: str | None = None
+    time_unit: str | None = None
+    sample_rate: float | None = None
+    trial_columns: tuple[str, ...] = ()
+    waveforms: bool = True

@@ -1,0 +1,50 @@
+"""What is checked in the spikes of every format: noise clusters and odd times."""
+
+import numpy as np
+
+from spikeassay.core.errors import InputError, counted, listed
+from spikeassay.core.spikes import Spikes
+from spikeassay.core.trials import split_unit
+
+_CURATION_KEYS = ("curation", "quality", "group", "label", "clustergroup", "unitquality")
+
+
+def without_noise(spikes: Spikes) -> tuple[Spikes, tuple[str, ...]]:
+    """Leave out the units that are labelled ``noise``, and say so."""
+    columns = {split_unit(name)[0]: name for name in spikes.units.select_dtypes(exclude="number")}
+    column = next((columns[key] for key in _CURATION_KEYS if key in columns), None)
+    if column is None:
+        return spikes, ()
+    noise = spikes.units[column].astype("str").str.casefold().eq("noise").to_numpy()
+    if not noise.any():
+        return spikes, ()
+    if noise.all():
+        raise InputError(
+            f'Every unit is labelled noise in "{column}". Correct the labels, or read with '
+            "keep_noise=True."
+        )
+    note = (
+        f"Left out {counted(noise.sum(), 'unit')} labelled noise, with "
+        f"{counted(spikes.n_spikes[noise].sum(), 'spike')}: {listed(spikes.units.index[noise])}."
+    )
+    return spikes.select(~noise), (note,)
+
+
+def dropped_notes(n_read: int, spikes: Spikes) -> list[str]:
+    """Say how many of the times that were read were not numbers."""
+    lost = n_read - spikes.times.size
+    return [f"Dropped {counted(lost, 'blank, NaN or infinite spike time')}."] if lost else []
+
+
+def time_notes(spikes: Spikes) -> list[str]:
+    """Count negative and duplicate times. Both are kept."""
+    notes = []
+    negative = sum(np.searchsorted(train, 0.0) for train in spikes.trains())
+    if negative and spikes.trial_ids is None:
+        notes.append(f"Kept {counted(negative, 'spike')} at negative times.")
+    repeats = np.flatnonzero(spikes.times[1:] == spikes.times[:-1]) + 1
+    if spikes.trial_ids is not None:
+        repeats = repeats[spikes.trial_ids[repeats] == spikes.trial_ids[repeats - 1]]
+    if duplicates := np.count_nonzero(~np.isin(repeats, spikes.offsets)):
+        notes.append(f"Kept {counted(duplicates, 'duplicate spike')} (same unit, same time).")
+    return notes

@@ -1,0 +1,140 @@
+"""One `read` for every kind of source."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+
+import pandas as pd
+
+from spikeassay.core.errors import InputError, find_name, listed
+from spikeassay.core.recording import Recording
+from spikeassay.core.trials import TICKS_PER_SECOND
+from spikeassay.io.count_table import read_count_table
+from spikeassay.io.nwb import is_nwb, read_nwb
+from spikeassay.io.options import ReadOptions
+from spikeassay.io.phy import is_phy, read_phy
+from spikeassay.io.screening import time_notes, without_noise
+from spikeassay.io.spike_table import read_spike_table
+from spikeassay.io.text import load_table
+
+Reader = Callable[[Path, ReadOptions], Recording]
+
+_UNREAD_SUFFIXES = {
+    **dict.fromkeys((".xlsx", ".xls", ".ods"), "a spreadsheet"),
+    **dict.fromkeys((".parquet", ".pqt"), "a Parquet table"),
+    **dict.fromkeys((".npy", ".npz"), "a NumPy array"),
+    **dict.fromkeys((".gz", ".zip"), "compressed"),
+    ".mat": "a Matlab file",
+}
+
+
+def read(
+    source: str | PathLike[str],
+    *,
+    trials: str | PathLike[str] | None = None,
+    intervals: str | None = None,
+    time_unit: str | None = None,
+    sample_rate: float | None = None,
+    keep_noise: bool = False,
+    trial_columns: Sequence[str] = (),
+    waveforms: bool = True,
+) -> Recording:
+    """Read a recording. Nothing in it is executed, unpickled or changed.
+
+    Parameters
+    ----------
+    source
+        An NWB file, a Phy or Kilosort folder, a spike table (a row a spike) or a count table
+        (a row a trial, a column a unit).
+    trials
+        A trial table. It replaces the source's own; to a count table it is joined, by trial id
+        if both have one and otherwise row by row.
+    intervals
+        Which of an NWB file's interval tables holds the trials.
+    time_unit
+        ``s``, ``ms``, ``us`` or ``samples``: the unit of the spike times, if the source does not
+        say. A trial table gives its units in its header, as in ``onset_ms``.
+    sample_rate
+        In Hz, for times that count samples.
+    keep_noise
+        Keep the units that are labelled ``noise``.
+    trial_columns
+        Columns known to describe trials, which a count table then never takes for units.
+    waveforms
+        Whether to load a sorter's templates, amplitudes and channel positions.
+
+    Returns
+    -------
+    Recording
+        Its `notes` say what was dropped or assumed.
+    """
+    path = _existing(source)
+    if trials is not None and intervals is not None:
+        raise InputError("Both --trials and --intervals name the trial table. Give only one.")
+    if time_unit is not None:
+        time_unit = find_name(time_unit, [*TICKS_PER_SECOND, "samples"], what="time unit")
+    trial_file = None if trials is None else _existing(trials)
+    table = None if trial_file is None else _read_trials(trial_file)
+    named = (trial_columns,) if isinstance(trial_columns, str) else tuple(trial_columns)
+    options = ReadOptions(table, intervals, time_unit, sample_rate, named, waveforms)
+    recording = _reader_for(path)(path, options)
+    if intervals is not None and not recording.interval_tables:
+        raise InputError(f'{path} has no interval tables, so no "{intervals}". Use --trials FILE.')
+    if table is not None and trial_file is not None:
+        recording = replace(
+            recording,
+            trials=table if recording.responses is None else recording.trials,
+            notes=(*recording.notes, *table.attrs.pop("notes")),
+            files=(*recording.files, trial_file),
+        )
+    if recording.spikes is None:
+        return recording
+    spikes, notes = (recording.spikes, ()) if keep_noise else without_noise(recording.spikes)
+    return replace(recording, spikes=spikes, notes=(*recording.notes, *notes, *time_notes(spikes)))
+
+
+def _existing(name: str | PathLike[str]) -> Path:
+    path = Path(name).expanduser()
+    if not path.exists():
+        raise InputError(f"There is no file or folder {path}. Check the path.")
+    return path
+
+
+def _reader_for(path: Path) -> Reader:
+    formats: tuple[tuple[Callable[[Path], bool], Reader], ...] = (
+        (is_nwb, read_nwb),
+        (is_phy, read_phy),
+        (Path.is_file, _read_text),
+    )
+    for recognises, reader in formats:
+        if recognises(path):
+            return reader
+    inner = sorted(
+        found.parent for depth in ("*", "*/*") for found in path.glob(f"{depth}/spike_times.npy")
+    )
+    remedy = f"Give {listed(inner, 4)}." if inner else "Give a sorter's output folder, or a file."
+    raise InputError(f"{path} has no spike_times.npy, so it is not a Phy folder. {remedy}")
+
+
+def _require_text(path: Path) -> Path:
+    if kind := _UNREAD_SUFFIXES.get(path.suffix.lower()):
+        raise InputError(f"{path} is {kind}, which cannot be read. Save the table as plain CSV.")
+    return path
+
+
+def _read_text(path: Path, options: ReadOptions) -> Recording:
+    table = load_table(_require_text(path))
+    recording = read_spike_table(table, options) or read_count_table(table, options)
+    return replace(recording, notes=(*table.notes, *recording.notes), files=(path,))
+
+
+def _read_trials(path: Path) -> pd.DataFrame:
+    table = load_table(_require_text(path))
+    trials = table.to_frame()
+    only = trials.iloc[:, 0].dropna()
+    is_clock = only.dtype.kind in "iuf" and only.is_monotonic_increasing and only.is_unique
+    if not table.has_header and trials.shape[1] == 1 and is_clock:
+        trials.columns = pd.Index(["start_time"])
+        trials.attrs["notes"] = (f"{path.name} has no header: took it as start times in seconds.",)
+    return trials
