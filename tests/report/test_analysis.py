@@ -47,8 +47,26 @@ def test_two_blocks_claim_no_test(analyse, page_of, rng):
     page = page_of(analyse(spikes, "stimulus", trials=trials))
     assert page.findings[0].startswith("No unit could be tested")
     assert "not tested against chance" in page.findings[1]
-    assert "were not run" in page.methods[0]
-    assert "permutations" not in page.methods[-1]
+    assert "no test was run" in page.methods[0]
+    assert "permut" not in " ".join(page.methods).lower()
+
+
+def test_methods_describe_only_what_the_angles_allowed(unusual, page_of):
+    full, two = (" ".join(page_of(*unusual[k][0]).methods) for k in ("gratings", "two angles"))
+    assert "60 units on 200 trials of 8 conditions (direction; 25 trials each)" in full
+    assert all(word in full for word in ("OSI", "DSI", "mean vector", "T²"))
+    assert "OSI" in two and "DSI" not in two and "vector" not in two
+
+
+def test_separate_recordings_keep_their_own_units(gratings, unusual, page_of):
+    (other,), _ = unusual["unobserved"]
+    page = page_of(gratings, replace(other, name="other"))
+    assert "of 62 tested units" in page.findings[0]
+    names, ids = (column.texts() for column in page.browser.columns[:2])
+    for name, unit, row in zip(names, ids, page.browser.rows, strict=True):
+        assert row.title == f"Unit {unit} of {name}"
+        values = (other if name == "other" else gratings).prepared.values
+        assert row.panels[0].marks[0].x.size == np.nansum(values[:, int(unit)])
 
 
 def test_only_classic_numbers_are_marked(gratings, page_of):

@@ -119,3 +119,11 @@ def test_every_row_of_a_long_table_can_be_chosen(visit):
     for _ in range(3):
         tab.keyboard.press("ArrowDown")
     assert tab.locator("#chosen h3").text_content() == "row 249"
+
+
+def test_the_methods_can_be_copied(visit):
+    tab = visit(Page("t", methods=["One <b>.", "Two."]))
+    tab.context.grant_permissions(["clipboard-read", "clipboard-write"])
+    tab.get_by_role("button", name="Copy").click()
+    tab.get_by_text("Copied").wait_for(timeout=5000)
+    assert tab.evaluate("navigator.clipboard.readText()") == "One <b>.\n\nTwo."

@@ -14,7 +14,7 @@ from spikeassay.core.prepare import Prepared
 from spikeassay.core.spikes import Spikes
 from spikeassay.core.windows import Window, Windows
 from spikeassay.report import population
-from spikeassay.report.findings import findings, tuning_finding
+from spikeassay.report.findings import findings, joint_findings
 from spikeassay.report.methods import methods
 from spikeassay.report.page import Browser, Column, Page, Row, Section, Table
 from spikeassay.report.panels import Panel
@@ -88,10 +88,7 @@ def analysis_page(
         title, found = first.name, findings(first)
         sections = [Section("Population", panels=_population_panels(first))]
     else:
-        title = counted(len(analyses), "recording")
-        pooled = pd.concat([analysis.units["q_value"] for analysis in analyses]).to_frame()
-        found = [f"Over {title}: {tuning_finding(pooled, first.prepared.label)}"]
-        found += [f"{a.name}: {' '.join(findings(a)[:2])}" for a in analyses]
+        title, found = counted(len(analyses), "recording"), joint_findings(analyses)
         sections = [Section("Recordings", tables=[_overview(analyses)])]
         sections += [
             Section(a.name, [" ".join(findings(a))], _population_panels(a)) for a in analyses
@@ -151,11 +148,11 @@ def _population_panels(analysis: Analysis) -> list[Panel]:
         ]
     panels.append(population.information_panel(units))
     for kind in population.angle_kinds(period):
-        if units[f"{kind}_vector_raw"].notna().any():
-            panels += [
-                population.preferred_panel(units, kind),
-                population.vector_panel(units, kind),
-            ]
+        if units[f"preferred_{kind}"].notna().any():
+            panels.append(population.preferred_panel(units, kind))
+        if units[f"{kind}_vector"].notna().any():
+            subtracted = analysis.prepared.baseline is not None
+            panels.append(population.vector_panel(units, kind, subtracted=subtracted))
     return panels
 
 

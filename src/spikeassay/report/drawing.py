@@ -17,6 +17,7 @@ from spikeassay.core.errors import InputError
 from spikeassay.report.panels import RAMP, Axis, Bars, Heatmap, Lines, Mark, Panel, Points, Raster
 
 _MOST_TICKS = 16
+_ROUND_STEPS = (1, 2, 5, 10)
 _CHARACTERS_ACROSS = 48  # more than this along the x axis, and tick labels are turned
 
 # Matplotlib's own font has no Chinese, Japanese or Korean, and it tries only the fonts it is given.
@@ -84,7 +85,9 @@ def _cartesian_frame(ax: Axes, panel: Panel) -> None:
             ax.set(**{f"{name}scale": "log"})
             drawn.set_ticks([], minor=True)
         drawn.set_label_text(axis.label, **_literal())
-        if axis.ticks is not None:
+        if axis.ticks is None:
+            drawn.set_major_locator(MaxNLocator("auto", steps=_ROUND_STEPS))
+        else:
             kept = slice(None, None, max(-(-axis.ticks.size // _MOST_TICKS), 1))
             names = axis.names[kept]
             crowded = name == "x" and sum(len(text) + 1 for text in names) > _CHARACTERS_ACROSS
@@ -103,7 +106,7 @@ def _polar_frame(ax: Axes, radial: Axis, period: float) -> None:
     turns = np.linspace(0, 1, 6 if period == 180 else 8, endpoint=False)
     ax.set_xticks(2 * np.pi * turns, [f"{turn * period:g}°" for turn in turns])
     ax.set_xlabel(radial.label, **_literal())
-    ax.yaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
+    ax.yaxis.set_major_locator(MaxNLocator(4, steps=_ROUND_STEPS))
     if radial.ticks is not None:
         ax.set_yticks(radial.ticks, radial.names, **_literal())
     ax.set_ylim(radial.limits or (0, ax.get_ylim()[1]))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -20,7 +21,7 @@ def findings(analysis: Analysis) -> list[str]:
     """State one recording's results, the most basic first."""
     units, prepared = analysis.units, analysis.prepared
     sentences = [
-        tuning_finding(units, prepared.label),
+        _tuning(units, prepared.label),
         _decoding(analysis.curve, prepared.label),
         _information(units),
         *(_selectivity(units, kind) for kind in angle_kinds(prepared.period)),
@@ -28,8 +29,19 @@ def findings(analysis: Analysis) -> list[str]:
     return [sentence for sentence in sentences if sentence]
 
 
-def tuning_finding(units: pd.DataFrame, label: str) -> str:
-    """Say how many units the label matters to."""
+def joint_findings(analyses: Sequence[Analysis]) -> list[str]:
+    """State the total over separate recordings, and then each one's two main results."""
+    each = [f"{analysis.name}: {' '.join(findings(analysis)[:2])}" for analysis in analyses]
+    q = pd.concat([analysis.units["q_value"] for analysis in analyses]).dropna()
+    total = (
+        f'Over {len(analyses)} recordings, an effect of "{analyses[0].prepared.label}" was found '
+        f"in {(q < LEVEL).sum():,} of {counted(len(q), 'tested unit')}, at a false-discovery rate "
+        f"of {LEVEL:.0%} within each recording."
+    )
+    return [total, *each] if len(q) else each
+
+
+def _tuning(units: pd.DataFrame, label: str) -> str:
     tested, tuned = units["q_value"].notna().sum(), (units["q_value"] < LEVEL).sum()
     if not tested:
         return (
@@ -38,10 +50,11 @@ def tuning_finding(units: pd.DataFrame, label: str) -> str:
         )
     among = counted(tested, "unit" if tested == len(units) else "tested unit")
     if not tuned:
-        return f'No effect of "{label}" was found in {among} (false-discovery rate {LEVEL:.0%}).'
+        where = f"any of the {among}" if tested > 1 else f"the {among}"
+        return f'No effect of "{label}" was found in {where} (false-discovery rate {LEVEL:.0%}).'
     return (
         f'The response depends on "{label}" in {tuned:,} of {among} '
-        f"({tuned / tested:.0%}, at a false-discovery rate of {LEVEL:.0%})."
+        f"(false-discovery rate {LEVEL:.0%})."
     )
 
 

@@ -13,27 +13,29 @@ if TYPE_CHECKING:
     from spikeassay.decoding import SizeCurve
     from spikeassay.report.analysis import Analysis
 
-_SINGLE_UNITS = (
-    "Whether the condition changed a unit's response was tested by permuting the labels; the "
-    "statistic was the between-condition sum of squares of the response's first two orthonormal "
-    "polynomials. The false-discovery rate over a recording's units was held at "
-    f"{LEVEL:.0%} (Benjamini and Hochberg, 1995). Mutual information between condition and "
-    "response was estimated from a penalised multinomial logistic model of the condition given "
-    "the response, less the bias expected from the model's degrees of freedom, and was not "
-    "clipped at zero. For comparison we give the binned estimate with its first-order bias "
-    "subtracted (Panzeri and Treves, 1996; Rolls et al., 1997) and the uncorrected sparseness of "
-    "the condition means (Treves and Rolls, 1991)."
+_TEST = (
+    "Whether a unit's response depended on the condition was tested by permuting the labels; the "
+    "statistic was the between-condition sum of squares of the first two orthonormal polynomials "
+    "in the square root of the response. The false-discovery rate over a recording's units was "
+    f"held at {LEVEL:.0%} (Benjamini and Hochberg, 1995). "
+)
+_INFORMATION = (
+    "Mutual information between condition and response was estimated from a penalised "
+    "multinomial logistic model of the condition given the response, less the bias expected from "
+    "the model's degrees of freedom, and was not clipped at zero. For comparison we give Rolls's "
+    "binned estimate with its first-order bias subtracted (Panzeri and Treves, 1996), and the "
+    "uncorrected sparseness of the condition means (Treves and Rolls, 1991)."
 )
 
 
 def methods(analyses: Sequence[Analysis], *, baseline: Window | None) -> list[str]:
     """Describe what was done to these recordings, and nothing that was not."""
     curves = [analysis.curve for analysis in analyses if analysis.curve is not None]
-    period = analyses[0].prepared.period
+    filled = {name for a in analyses for name in a.units.columns[a.units.notna().any()]}
     paragraphs = [
         " ".join([_responses(analyses, baseline), *_design(analyses)]),
-        _SINGLE_UNITS,
-        _vectors(period, baseline) if period else "",
+        _TEST * ("p_value" in filled) + _INFORMATION,
+        " ".join(_angles(filled, baseline)),
         _decoding(curves) if curves else "",
     ]
     return [paragraph for paragraph in paragraphs if paragraph]
@@ -75,29 +77,39 @@ def _design(analyses: Sequence[Analysis]) -> Iterable[str]:
             "data."
         )
     if any(design.blocked for design in designs):
-        yield (
-            f"{where} conditions came in blocks, permutations reordered whole blocks, standard "
-            "errors were taken over blocks, and cross-validation folds were contiguous in time."
-        )
+        yield f"{where} conditions came in blocks, cross-validation folds were contiguous in time."
+    if any(design.blocked and design.testable for design in designs):
+        yield "Permutations then reordered whole blocks, and standard errors were over blocks."
     if not all(design.testable for design in designs):
         yield (
-            f"{where} there were too few blocks to tell the condition from slow drift, the tests "
-            "described below were not run."
+            f"{where} there were too few blocks to tell the condition from slow drift, no test "
+            "was run, and the estimates include any drift."
         )
 
 
-def _vectors(period: float, baseline: Window | None) -> str:
-    both = period == 360
-    return (
-        f"Orientation{' and direction' * both} selectivity was the length of the normalised mean "
-        f"vector of the tuning curve at twice the angle{' and at the angle itself' * both}, and "
-        "the preferred angle was that vector's. Lengths were corrected for sampling by "
-        "subtracting the variance of the condition means from the squared numerator and "
-        f"denominator{', before baseline subtraction' * bool(baseline)}; 95% intervals are by the "
-        "delta method. Each vector was tested against zero by a Welch-type T² test with moderated "
-        f"variances, at a false-discovery rate of {LEVEL:.0%} over units. The classic OSI, (peak − "
-        f"orthogonal)/peak, {'and DSI, (peak − opposite)/peak, are' if both else 'is'} uncorrected."
-    )
+def _angles(filled: set[str], baseline: Window | None) -> Iterable[str]:
+    """The sentences on selectivity, given the columns of the unit table that hold a number."""
+    for kind, angle in (("orientation", "twice the angle"), ("direction", "the angle itself")):
+        if f"{kind}_vector_raw" in filled:
+            yield (
+                f"{kind.capitalize()} selectivity and the preferred {kind} were taken from the "
+                f"tuning curve's normalised mean vector at {angle}."
+            )
+    if filled & {"orientation_vector", "direction_vector"}:
+        yield (
+            "Vector lengths were corrected for sampling by subtracting the variance of the "
+            "condition means from the squared numerator and denominator"
+            f"{', before baseline subtraction' * bool(baseline)}; their 95% intervals are by the "
+            "delta method."
+        )
+    if filled & {"orientation_p", "direction_p"}:
+        yield (
+            "Each vector was tested against zero by a Welch-type T² test with moderated "
+            f"variances, at a false-discovery rate of {LEVEL:.0%} over units."
+        )
+    for index, other in (("osi", "orthogonal"), ("dsi", "opposite")):
+        if index in filled:
+            yield f"The classic {index.upper()} is (peak − {other})/peak, uncorrected."
 
 
 def _decoding(curves: Sequence[SizeCurve]) -> str:

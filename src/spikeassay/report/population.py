@@ -39,6 +39,7 @@ def size_curve_panel(curve: SizeCurve) -> Panel:
         for name in ("accuracy", "accuracy_low", "accuracy_high", "chance")
     )
     single = sizes.size == 1
+    interval = ", with its 95% interval over trials" if np.isfinite(low).any() else ""
     limits = (sizes[0] / 1.15, sizes[-1] * 1.15)
     # The whole population matters more than the power of two that would crowd its label.
     ticks = sizes[(sizes == sizes[-1]) | (sizes * sizes[-1] ** 0.09 < sizes[-1])]
@@ -53,7 +54,7 @@ def size_curve_panel(curve: SizeCurve) -> Panel:
             Lines(sizes, accuracy, low, high, labels=("held-out trials",)),
             Points(sizes, accuracy, low if single else None, high if single else None),
         ),
-        "Mean over random subsets of units, with its 95% interval over trials.",
+        f"Mean over random subsets of units{interval}.",
     )
 
 
@@ -103,8 +104,8 @@ def preferred_panel(units: pd.DataFrame, kind: Kind) -> Panel:
     )
 
 
-def vector_panel(units: pd.DataFrame, kind: Kind) -> Panel:
-    """Each unit's corrected vector index against its raw one."""
+def vector_panel(units: pd.DataFrame, kind: Kind, *, subtracted: bool = False) -> Panel:
+    """Each unit's corrected vector index against its raw one, which may be baseline-subtracted."""
     raw, corrected = (units[f"{kind}_vector{end}"].to_numpy(np.float64) for end in ("_raw", ""))
     top = min(1.08 * np.nanmax([0.1, *raw, *corrected]), 1.03)
     passed = selective(units, kind)
@@ -120,14 +121,16 @@ def vector_panel(units: pd.DataFrame, kind: Kind) -> Panel:
         for chosen, color, label in ((~passed, GREY, others), (passed, BLUE, found))
         if chosen.any()
     )
+    gap = "The drop below the diagonal is what noise adds to the raw index."
+    if subtracted:
+        gap = "The raw index is taken after baseline subtraction, the corrected one before."
     diagonal = np.array([0, top])
     return Panel(
         f"{kind.capitalize()} vector index",
         Axis("Raw (classic, uncorrected)", (-0.02 * top, top)),
         Axis("Corrected for sampling", (-0.02 * top, top)),
         (Lines(diagonal, diagonal, colors=(GREY,), dashed=True), *dots),
-        "0 is flat and 1 a response to one angle only. The drop below the diagonal is what "
-        "noise adds to the raw index.",
+        f"0 is flat and 1 a response to one {kind} only. {gap}",
     )
 
 

@@ -17,7 +17,7 @@ _RESULTS = {
     "p_value": ("p", ".2g", "permutation test of whether the label matters"),
     "q_value": ("q", ".2g", "the false-discovery rate at which that test passes"),
     "info_bits": ("Info (bits)", ".3f", "information a trial, corrected for sampling"),
-    "info_rolls_bits": ("Rolls (bits)", ".3f", "binned information less its first-order bias"),
+    "info_rolls_bits": ("Rolls (bits)", ".3f", "binned estimate; biased if trials are few"),
     "preferred_orientation": ("Pref. ori. (°)", ".0f", "the angle of the orientation vector"),
     "orientation_vector": ("Ori. vector", ".2f", "from 0 to 1, corrected for sampling"),
     "preferred_direction": ("Pref. dir. (°)", ".0f", "the angle of the direction vector"),

@@ -40,9 +40,14 @@ function svg(parent, tag, attributes = {}, text = "") {
 const ruler = document.createElement("canvas").getContext("2d");
 ruler.font = `11px ${getComputedStyle(document.body).fontFamily}`;
 const widest = (texts) => Math.max(0, ...texts.map((text) => ruler.measureText(text).width));
-const shorten = (text, most) => ([...text].length > most ? [...text].slice(0, most - 1).join("") + "…" : text);
 const trace = (points) => "M" + points.map(([x, y]) => `${x.toFixed(1)},${y.toFixed(1)}`).join("L");
 const stroke = (parent, d, color, more) => svg(parent, "path", { d, fill: "none", stroke: color, ...more });
+
+// The middle goes, because long names most often differ at their ends.
+function shorten(text, most) {
+  const letters = [...text];
+  return letters.length > most ? [...letters.slice(0, most / 2 - 1), "…", ...letters.slice(-most / 2)].join("") : text;
+}
 
 function write(parent, text, [x, y], anchor, { turn = 0, label = false } = {}) {
   const transform = `translate(${x},${y}) rotate(${turn})`;
