@@ -43,10 +43,11 @@ def test_noise_is_reported_as_nothing(analyse, page_of, rng):
 
 
 def test_two_blocks_claim_no_test(analyse, page_of, rng):
-    spikes, trials = poisson_spikes(rng, np.repeat(["before", "after"], 30))
+    spikes, trials = poisson_spikes(rng, np.repeat(["before", "after"], 30), n_units=1)
     page = page_of(analyse(spikes, "stimulus", trials=trials))
     assert page.findings[0].startswith("No unit could be tested")
     assert "not tested against chance" in page.findings[1]
+    assert "interval" not in page.findings[2]
     assert "no test was run" in page.methods[0]
     assert "permut" not in " ".join(page.methods).lower()
 

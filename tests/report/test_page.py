@@ -7,7 +7,7 @@ import pytest
 from spikeassay.report.page import Browser, Column, Page, Row, Section, Table
 from spikeassay.report.panels import Axis, Heatmap, Lines, Panel, Points
 
-AWKWARD = ["<b>x</b>", "</script>", "<!--", "$x$", "{{ 1 + 1 }}", "'\"&amp;", "顔", "وجه"]
+AWKWARD = ["<b>x</b>'\"&lt;", "</script><!--", "{{1}}$x$顔وجه"]
 
 
 def browser_of(**columns):

@@ -89,7 +89,8 @@ def _information(units: pd.DataFrame) -> str:
     value = f"{best['info_bits']:z.2f} bits"
     if len(bits) == 1:
         limits = f"{best['info_bits_low']:z.2f} to {best['info_bits_high']:z.2f}"
-        return f"Unit {best.name} carries {value} a trial (corrected; 95% interval {limits})."
+        interval = f" (95% interval {limits})" if np.isfinite(best["info_bits_low"]) else ""
+        return f"Unit {best.name} carries {value} a trial{interval}, corrected for sampling."
     mean = f"A unit carries {bits.mean():z.2f} bits a trial on average, corrected for sampling"
     # The largest of many noisy estimates is worth naming only if that unit passed its test.
     if not best["q_value"] < LEVEL:

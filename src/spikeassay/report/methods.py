@@ -21,10 +21,12 @@ _TEST = (
 )
 _INFORMATION = (
     "Mutual information between condition and response was estimated from a penalised "
-    "multinomial logistic model of the condition given the response, less the bias expected from "
-    "the model's degrees of freedom, and was not clipped at zero. For comparison we give Rolls's "
-    "binned estimate with its first-order bias subtracted (Panzeri and Treves, 1996), and the "
-    "uncorrected sparseness of the condition means (Treves and Rolls, 1991)."
+    "multinomial logistic model of the condition, quadratic in the square root of the response, "
+    "less the bias expected from the model's degrees of freedom. What a quartic model (given 20 "
+    "or more trials a condition) and the full table of responses found beyond chance was added, "
+    "weighted by the evidence for it. Estimates were not clipped at zero. For comparison we give "
+    "Rolls's binned estimate with its first-order bias subtracted (Panzeri and Treves, 1996), and "
+    "the uncorrected sparseness of the condition means (Treves and Rolls, 1991)."
 )
 
 
