@@ -88,13 +88,13 @@ class _Problem:
         self.prior = tables.sum(axis=2, keepdims=True) / self.per_level.sum(axis=2, keepdims=True)
 
     def log_ratio(self, weights: Floats) -> Floats:
-        scores = weights @ self.basis.mT
+        scores: Floats = weights @ self.basis.mT
         scores -= scores.max(axis=1, keepdims=True)
         scores -= np.log(self.prior.mT @ _exp(scores))
         return scores
 
     def expected(self, log_ratio: Floats) -> Floats:
-        return _exp(log_ratio) * self.prior * self.per_level
+        return np.asarray(_exp(log_ratio) * self.prior * self.per_level)
 
     def objective(self, weights: Floats, log_ratio: Floats) -> Floats:
         likelihood: Floats = np.einsum("usk,usk->u", self.tables, log_ratio)
@@ -104,7 +104,7 @@ class _Problem:
         n_units, n_levels, size = self.basis.shape
         products = (self.basis[..., None] * self.basis[..., None, :]).reshape(n_units, n_levels, -1)
         blocks = (expected @ products).reshape(n_units, -1, size, size) + np.diag(self.ridge)
-        blocks = np.linalg.inv(blocks)
+        blocks = np.asarray(np.linalg.inv(blocks), np.float64)
         scaled = expected / np.sqrt(np.maximum(self.per_level, 1))
         ranks = scaled[:, :, None] * np.ascontiguousarray(self.basis.mT)[:, None]
         coupling = (blocks @ ranks).reshape(n_units, -1, n_levels)

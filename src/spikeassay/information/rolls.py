@@ -5,6 +5,7 @@ import numpy as np
 from spikeassay.core.arrays import Array, Floats, Ints
 from spikeassay.core.design import Design
 from spikeassay.information.levels import tabulate
+from spikeassay.information.tables import plug_in_information
 
 _EPSILON = 1e-6
 
@@ -30,14 +31,6 @@ def bin_responses(values: Array, n_bins: int) -> Ints:
     rescale = (largest > top) | np.any(responses != np.round(responses), axis=1)
     responses[rescale] *= top / largest[rescale, None]
     return np.ceil(responses - _EPSILON).astype(np.int64)
-
-
-def plug_in_information(tables: Floats) -> Floats:
-    """Return the uncorrected bits in ``(unit, condition, bin)`` tables of counts."""
-    n_trials = tables.sum(axis=(1, 2), keepdims=True)
-    independent = tables.sum(axis=1, keepdims=True) * tables.sum(axis=2, keepdims=True) / n_trials
-    ratio = np.divide(tables, independent, out=np.ones_like(tables), where=tables > 0)
-    return np.asarray(np.sum(tables / n_trials * np.log2(ratio), axis=(1, 2)))
 
 
 def first_order_bias(tables: Floats) -> Floats:
@@ -73,4 +66,4 @@ def relevant_bins(rows: Floats) -> Ints:
         relevant += growing
         miss = np.abs(seen - expected)
         row, share = row[growing[row]], share[growing[row]]
-    return relevant
+    return np.asarray(relevant)

@@ -52,7 +52,8 @@ def per_unit(
           NaN if labels came in too few blocks for a test.
         - ``info_bits``: mutual information a trial, corrected for sampling. It scatters about
           zero for an untuned unit, so keep negative values when averaging.
-        - ``info_bits_low``, ``info_bits_high``: its 95% interval.
+        - ``info_bits_low``, ``info_bits_high``: its 95% interval; NaN if each condition came
+          in a single block.
         - ``info_rolls_bits``: Rolls's corrected estimate with 20 bins, taken before any baseline
           subtraction; NaN for negative responses.
     """
@@ -96,6 +97,9 @@ def _explain_gaps(table: pd.DataFrame, prepared: Prepared) -> list[str]:
         "Information and its test are left empty for {}: too few observed trials.": ~measured,
         "The p value is left empty for {}: too few observed blocks to tell the label from drift.": (
             measured & table["p_value"].isna() & prepared.design.testable
+        ),
+        "The interval of information is left empty for {}: no condition has a second block.": (
+            measured & table["info_bits_low"].isna()
         ),
         "Rolls's estimate is left empty for {}: it needs responses of zero or more.": (
             measured & table["info_rolls_bits"].isna()

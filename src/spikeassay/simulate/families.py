@@ -100,7 +100,7 @@ def _renewal(k: Floats, mean: Floats, rng: Rng) -> Floats:
     """Keep every `order`-th event of a Poisson process, from a random start."""
     order = rng.integers(2, 5)
     at_least = [gammainc(order * (k + 1) - start, order * mean) for start in range(order)]
-    return -np.diff(np.mean(at_least, axis=0), prepend=1)
+    return np.asarray(-np.diff(np.mean(at_least, axis=0), prepend=1))
 
 
 def _lapse(k: Floats, mean: Floats, rng: Rng) -> Floats:
@@ -126,7 +126,7 @@ def _two_states(k: Floats, mean: Floats, rng: Rng) -> Floats:
 
 def _gaussian(k: Floats, mean: Floats, rng: Rng) -> Floats:
     spread = rng.uniform(0.6, 1.4) * np.sqrt(mean.mean())
-    return np.diff(ndtr((k + 0.5 - mean) / spread), prepend=0)
+    return np.asarray(np.diff(ndtr((k + 0.5 - mean) / spread), prepend=0))
 
 
 _PROFILES: dict[str, Callable[[Floats, Rng], Floats]] = {
