@@ -113,7 +113,11 @@ def _find_header(rows: list[Row], separator: str) -> tuple[Row | None, int]:
     if _is_header(first, below):
         if below and _is_units_row(below[0]):
             units = [cell.strip("()[] ") for cell in below[0]] + [""] * len(first)
-            return [f"{n} ({u})" if u else n for n, u in zip(first, units, strict=False)], top + 2
+            pairs = zip(first, units, strict=False)
+            return [
+                f"{n} ({u})" if split_unit(u)[1] not in (None, split_unit(n)[1]) else n
+                for n, u in pairs
+            ], top + 2
         return first, top + 1
     above = _uncommented(rows[top - 1]) if top else []
     if len(above) == usual and all(above):

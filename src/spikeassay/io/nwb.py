@@ -159,10 +159,12 @@ def _without(spans: Floats, gaps: Floats) -> Floats:
 def _areas(table: h5py.Group, units: pd.DataFrame) -> pd.Series | None:
     """Give each unit the first place that is named by its electrode, itself or its group."""
     areas = pd.Series(index=range(len(units)), dtype="str")
-    own = [units[name] for name in ("location", "brain_area", "brain_region") if name in units]
+    own = [
+        units[name].tolist() for name in ("location", "brain_area", "brain_region") if name in units
+    ]
     for places in (_electrode_locations(table, units), *own, _group_locations(table)):
         if len(places) == len(units):
-            named = pd.Series(list(places), dtype="str")
+            named = pd.Series(places, dtype="str")
             areas = areas.fillna(named.mask(named.str.casefold().isin(_NO_AREA)))
     return areas if areas.notna().any() else None
 

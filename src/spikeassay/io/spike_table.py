@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from dataclasses import replace
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -229,8 +230,24 @@ def _identify_units(
         )
     if not varying:
         return rows, ids, []
+    for name in varying:
+        _require_one_spelling(table, name)
     rows, ids = _code_jointly(data[[*varying, unit]], rows)
     return rows, ids, [f"Unit ids start again with each {listed(varying)}: joined, as in {ids[0]}."]
+
+
+def _require_one_spelling(table: Table, column: str) -> None:
+    """Refuse a blank or mistyped site, which would split a unit in two."""
+    cells = table.data[column]
+    tally = cells.value_counts(dropna=False).index
+    keys = pd.Index([split_unit(normalize("NFKC", str(site)).casefold()) for site in tally])
+    odd = tally[keys.duplicated() | tally.isna()]
+    if len(odd):
+        found = "a blank" if pd.isna(odd[0]) else f'"{odd[0]}"'
+        raise InputError(
+            f'{table.path}, line {cells.index[cells.isin(odd[:1])][0]}, column "{column}": found '
+            f"{found}, unlike that unit's other spikes. Write it the same way on every row."
+        )
 
 
 def _identify_trials(
@@ -315,7 +332,7 @@ def _starts(ids: Array, options: ReadOptions) -> Floats | None:
     if key is None or start is None or not options.trials[key].is_unique:
         return None
     seconds = column_seconds(options.trials, start, options.sample_rate)
-    starts = pd.Series(seconds, options.trials[key]).reindex(ids).to_numpy(np.float64)
+    starts = np.asarray(pd.Series(seconds, options.trials[key]).reindex(ids), np.float64)
     return starts if np.isfinite(starts).all() else None
 
 

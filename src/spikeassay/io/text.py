@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -172,7 +173,7 @@ def _without_stray_rows(
     if first.dtype.kind == "O" and not blank.all():
         codes, cells = pd.factorize(first)
         texts = [str(cell).strip().lstrip("\ufeff") for cell in cells] + [""]
-        comments = np.array([text.startswith("# ") for text in texts])[codes]
+        comments = np.array([text.startswith(("# ", "```")) for text in texts])[codes]
         stray |= comments | _repeats_header(data, layout, np.array(texts)[codes])
         stray[_closing_remarks(data[~blank & ~stray].tail(_OPENING_LINES))] = True
     if layout.width == 1:
@@ -227,7 +228,7 @@ def _whole_if_possible(column: pd.Series) -> pd.Series:
 def _typed(column: pd.Series, decimal: str | None) -> pd.Series:
     """Make numbers of a column that holds nothing else, and trimmed text of any other."""
     codes, cells = pd.factorize(column)
-    texts = pd.Series([str(cell).strip() for cell in cells], dtype="str")
+    texts = pd.Series([normalize("NFC", str(cell).strip()) for cell in cells], dtype="str")
     texts = texts.mask(texts == "")
     absent = texts.isna() | texts.str.casefold().isin(MISSING_WORDS)
     # Cells that the parser has already made numbers of are written with a point.
@@ -241,7 +242,7 @@ def _typed(column: pd.Series, decimal: str | None) -> pd.Series:
 
 def _plain_numbers(texts: pd.Series, decimal: str | None) -> pd.Series:
     """Rewrite numbers without group marks. With no known decimal mark, 1,234 stays as it is."""
-    texts = texts.str.replace("−", "-").str.removesuffix("°")
+    texts = texts.str.normalize("NFKC").str.replace("−", "-").str.removesuffix("°")
     marks = r"'’\s" + {".": ",", ",": ".", None: ""}[decimal]
     grouped = texts.str.fullmatch(rf"[-+]?[1-9]\d{{0,2}}([{marks}]\d{{3}})+([.,]\d+)?")
     texts = texts.mask(grouped, texts.str.replace(f"[{marks}]", "", regex=True))

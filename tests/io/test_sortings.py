@@ -1,0 +1,93 @@
+from datetime import UTC, datetime
+
+import numpy as np
+import pytest
+
+import spikeassay as sa
+from spikeassay.io import read, read_params
+from spikeassay.workflow.inspect import describe
+
+
+@pytest.fixture
+def phy(tmp_path):
+    np.save(tmp_path / "spike_times.npy", np.array([[10], [20], [30], [40]], np.uint64))
+    np.save(tmp_path / "spike_templates.npy", np.array([0, 1, 2, 0], np.uint32))
+    np.save(tmp_path / "spike_clusters.npy", np.array([3, 3, 2, 3], np.int32))
+    np.save(tmp_path / "templates.npy", np.arange(3.0)[:, None, None] * np.ones((3, 4, 2)))
+    np.save(tmp_path / "whitening_mat_inv.npy", np.array([[1.0, 2.0], [0.0, 1.0]]))
+    (tmp_path / "params.py").write_text("dat_path = 'C:\\Users\\x.bin'\n1 / 0\nSAMPLE_RATE = 100.")
+    return tmp_path
+
+
+@pytest.mark.parametrize("header", ["cluster_id\tKSLabel", "cluster_id\tgroup", "id\tgroup"])
+def test_units_come_from_the_spikes_and_tables_annotate(phy, header):
+    (phy / "cluster_group.tsv").write_text(f"{header}\n0\t\n3\tgood\n")
+    recording = read(phy)
+    assert recording.spikes.units["curation"].fillna("").to_dict() == {2: "", 3: "good"}
+    assert recording.spikes.train(3).tolist() == [0.1, 0.2, 0.4]
+    assert any("automatic" in note for note in recording.notes) == ("KSLabel" in header)
+    np.testing.assert_allclose(recording.spikes.templates[:, 0], [[2, 6], [1 / 3, 1]], rtol=1e-6)
+
+
+def test_noise_is_left_out(phy):
+    (phy / "cluster_group.tsv").write_text("cluster_id\tgroup\n2\tnoise\n")
+    assert read(phy).spikes.units.index.tolist() == [3]
+    assert read(phy, keep_noise=True).spikes.n_units == 2
+
+
+def test_params_are_parsed_and_the_rate_never_assumed(phy):
+    assert read_params(phy).dat_path == ("C:\\Users\\x.bin",)
+    (phy / "params.py").unlink()
+    with pytest.raises(sa.InputError, match="--sample-rate"):
+        read(phy)
+
+
+def test_nwb_as_pynwb_writes_it(tmp_path):
+    pynwb = pytest.importorskip("pynwb")
+    file = pynwb.NWBFile("test", "test", datetime(2020, 1, 1, tzinfo=UTC))
+    for unit, times in {7: [0.1, 0.2], 0: [], 3: [0.9]}.items():
+        file.add_unit(id=unit, spike_times=times, obs_intervals=[[0.0, 2.0 if unit == 3 else 9.0]])
+    for name in ("gratings", "flashes"):
+        table = file.create_time_intervals(name)
+        table.add_column("shape_name", "")
+        for start in range(4):
+            table.add_row(
+                start_time=float(start), stop_time=start + 1.0, shape_name="ab"[start % 2]
+            )
+    file.add_invalid_time_interval(1.4, 1.5)
+    path = tmp_path / "test.nwb"
+    with pynwb.NWBHDF5IO(path, "w") as writer:
+        writer.write(file)
+    with pytest.raises(sa.InputError, match=r"flashes.*gratings.*--intervals"):
+        read(path).require_trials()
+    assert "--intervals flashes --label shape_name" in describe(path)
+    recording = read(path, intervals="gratings")
+    counts = sa.align(recording.spikes, recording.trials)
+    assert counts["unit"].values.tolist() == [7, 0, 3]
+    np.testing.assert_array_equal(counts[:3], [[2, 0, 1], [np.nan] * 3, [0, 0, np.nan]])
+
+
+@pytest.mark.parametrize(
+    ("name", "n_units", "n_spikes"),
+    [
+        ("phy/kilosort4", 403, 290_360),
+        ("phy/phy_template", 62, 314),
+        ("phy/bombcell_toy", 15, 94_565),
+        ("phy/phy_tiny", 2, 10),
+        ("nwb/A8604-211122.nwb", 3, 21_354),
+        ("nwb/allen_truncated.nwb", 10, 10),
+        ("nwb/nwb201_units.nwb", 2, 6),
+    ],
+)
+def test_real_sortings(real_data, name, n_units, n_spikes):
+    spikes = read(real_data / name, sample_rate=3e4, keep_noise=True).spikes
+    assert (spikes.n_units, spikes.times.size) == (n_units, n_spikes)
+    assert "spikeassay analyze" in describe(real_data / name, sample_rate=3e4)
+
+
+def test_real_trials_align(real_data):
+    maze = read(real_data / "nwb/mc_maze_small_test.nwb")
+    counts = sa.align(maze.spikes, maze.trials, event="move_onset_time", window=(-0.1005, 0.3005))
+    assert counts.sum("trial")[:5].values.tolist() == [70, 90, 25, 23, 2]
+    lags = maze.spikes.times[:, None] - maze.trials["move_onset_time"].to_numpy()
+    assert counts.sum() == np.count_nonzero((lags >= -0.1005 - 1e-9) & (lags < 0.3005 - 1e-9))
