@@ -15,7 +15,7 @@ from spikeassay.simulate.families import known_cells
 SHAPES = [(2, 4), (2, 12), (2, 200), (8, 4), (8, 8), (8, 16), (8, 64), (8, 200)]
 SHAPES += [(20, 10), (60, 30), (100, 4), (100, 12), (100, 200)]
 MEAN_COUNTS = {"sparse": (0.05, 0.4), "low": (0.5, 3.0), "high": (8.0, 25.0)}
-# The estimator's constants were chosen on the first set, with other seeds, and never on the second.
+# The constants of the estimator were chosen on the first set and on retinal counts, not the second.
 FAMILIES = {
     "development": (["flat", "weak", "sharp"], ["poisson", "over", "under", "lapse", "varcode"]),
     "held out": (["flat", "graded", "selective"], ["burst", "states", "gaussian"]),
@@ -56,7 +56,7 @@ def summarise(cells):
     }
 
 
-def main(n_cells=10, seed=2027):
+def main(n_cells=20, seed=2028):
     rng = np.random.default_rng(seed)
     for name, families in FAMILIES.items():
         rows = {shape: summarise(estimate(families, *shape, n_cells, rng)) for shape in SHAPES}

@@ -119,3 +119,10 @@ def test_the_retina_is_tuned(real_data):
     table = per_unit(counts, trials.stimulus)
     assert np.sum(table.q_value < 0.05) >= 51
     assert np.mean(np.abs(table.info_bits - table.info_rolls_bits)) < 0.03
+
+
+def test_sparse_bursty_noise_with_many_stimuli_has_no_information(rng):
+    counts = rng.negative_binomial(0.1, 0.3, (1800, 150))
+    table = per_unit(counts, np.arange(1800) % 60, permutations=9)
+    assert abs(table.info_bits.mean()) < 0.005
+    assert coverage(table, 0) > 0.85

@@ -94,11 +94,13 @@ class _Problem:
         return scores
 
     def expected(self, log_ratio: Floats) -> Floats:
-        return np.asarray(_exp(log_ratio) * self.prior * self.per_level)
+        counts: Floats = _exp(log_ratio) * self.prior * self.per_level
+        return counts
 
     def objective(self, weights: Floats, log_ratio: Floats) -> Floats:
         likelihood: Floats = np.einsum("usk,usk->u", self.tables, log_ratio)
-        return likelihood - np.einsum("usj,usj->u", weights, weights * self.ridge) / 2
+        penalty: Floats = np.einsum("usj,usj->u", weights, weights * self.ridge) / 2
+        return likelihood - penalty
 
     def curvature(self, expected: Floats) -> _Curvature:
         n_units, n_levels, size = self.basis.shape

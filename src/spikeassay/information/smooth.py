@@ -22,6 +22,7 @@ _QUARTIC_REPEATS = 20  # with fewer trials a condition, higher powers add only n
 # A refinement counts half if it gains this many standard deviations: for a unit in which the
 # quadratic finds nothing, and for one in which it finds almost pure signal.
 _EVIDENCE = (3.5, 1.0)
+_STRONG_SHARE = 0.7  # of signal in the deviance, from which the fit alone is used
 _LEAST_SPREAD = 0.2  # a fit that separates a few trials perfectly still has sampling error
 
 
@@ -32,6 +33,17 @@ class _Model:
     log_ratio: Floats
     deviance: Floats
     chance: Floats
+    score_excess: Floats
+
+    def steadied(self, signal_share: Floats) -> Floats:
+        """Return the deviance, or for a unit that is mostly noise its score approximation.
+
+        On noise the score's mean is exact for any distribution, while `chance` runs low for
+        sparse, bursty units. With a strong signal the score is no measure of information.
+        """
+        weight = np.minimum(signal_share / _STRONG_SHARE, 1) ** 2
+        score = self.score_excess + self.chance.sum(axis=1)
+        return np.asarray(weight * self.deviance + (1 - weight) * score)
 
 
 def smooth_information(levels: Levels, design: Design) -> Floats:
@@ -47,16 +59,16 @@ def smooth_information(levels: Levels, design: Design) -> Floats:
     model = _fit(tables, levels, design, degree=2)
     freedom = np.maximum(model.chance, 1e-9)
     chance = np.sum(freedom * effects, axis=1)
-    estimate = model.deviance - chance
+    signal_share = np.clip(1 - chance / np.maximum(model.deviance, 1e-9), 0, 1)
+    estimate = model.steadied(signal_share) - chance
     variance = 2 * freedom * np.maximum(effects, 1) ** 2 * (1 + freedom / max(spare_blocks, 1))
     variance = variance.sum(axis=1) * np.mean(1 + 1 / design.counts)
-    signal_share = np.clip(estimate / np.maximum(model.deviance, 1e-9), 0, 1)
 
     per_bit = 2 * design.n_trials * np.log(2)
     refinements = []
     if design.counts.mean() >= _QUARTIC_REPEATS:
         model = _fit(tables, levels, design, degree=DEGREE)
-        refinements.append((model.deviance, model.chance.sum(axis=1)))
+        refinements.append((model.steadied(signal_share), model.chance.sum(axis=1)))
     refinements.append(
         (per_bit * plug_in_information(tables), _table_chance(tables, model, signal_share))
     )
@@ -93,7 +105,12 @@ def _fit(tables: Floats, levels: Levels, design: Design, *, degree: int) -> _Mod
     freedom[..., 2:] *= 2 - freedom[..., 2:]
     small_sample = np.mean(1 + (1.5 if degree == 2 else 1.0) / design.counts)
     deviance = 2 * np.sum(tables * fit.log_ratio, axis=(1, 2))
-    return _Model(fit.log_ratio, deviance, small_sample * np.maximum(freedom.sum(axis=1), 0))
+    chance = small_sample * np.maximum(freedom.sum(axis=1), 0)
+    basis = levels.basis[..., 1 : degree + 1]
+    score = np.sum((tables @ basis) ** 2 / design.counts[:, None], axis=(1, 2))
+    per_power = (design.n_conditions - 1) * design.n_trials / (design.n_trials - 1)
+    n_powers = np.count_nonzero(np.abs(basis).sum(axis=1), axis=1)
+    return _Model(fit.log_ratio, deviance, chance, score - n_powers * per_power)
 
 
 def _relative_spread(tables: Floats, model: _Model) -> Floats:
