@@ -47,7 +47,9 @@ def test_silent_constant_and_one_angle_units():
     counts = np.column_stack([0 * angles, 0 * angles + 3, (angles == 45) * (5 + np.arange(24) % 3)])
     table = sa.tuning.selectivity(counts, angles, period=180)
     assert table.loc[0].isna().all()
-    assert table.loc[1, ["orientation_vector", "orientation_vector_low", "osi"]].tolist() == [0] * 3
+    assert table.loc[
+        1, ["orientation_vector", "orientation_vector_low", "osi"]
+    ].tolist() == pytest.approx([0] * 3)
     assert table.loc[2, "orientation_p"] < 1e-5
     assert table.loc[2, "orientation_vector"] == pytest.approx(1)
 

@@ -1,5 +1,6 @@
 """The ``spikeassay`` command. Each command imports its workflow itself, so that help is instant."""
 
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -82,10 +83,14 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command and return its exit status: 2 for bad input, with one message."""
     # Work is shared out by task, so BLAS's own threads would only slow the start.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Imports make many objects and no garbage; collecting after every 700 costs a tenth of a run.
+    gc.set_threshold(100_000)
     try:
         app(arguments, exit_on_error=False, print_error=False)
     except (InputError, CycloptsError) as error:
         return _fail(str(error))
+    except BrokenPipeError:  # as in `spikeassay ... | head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except OSError as error:
         return _fail(f"{error.filename}: {error.strerror}." if error.filename else str(error))
     except MemoryError:

@@ -30,7 +30,7 @@ def raw_length(means: Floats, directions: Phasors) -> Floats:
 
 def preferred_angle(means: Floats, directions: Phasors, harmonic: int) -> Floats:
     """The mean vector's angle in degrees; NaN where the vector has no length."""
-    turns = np.round(np.angle(directions @ means) / (2 * np.pi), 12) % 1
+    turns: Floats = np.round(np.angle(directions @ means) / (2 * np.pi), 12) % 1
     return np.where(raw_length(means, directions) > 1e-12, turns * 360 / harmonic, np.nan)
 
 
@@ -42,7 +42,8 @@ def squared_length(stats: ConditionMeans, directions: Phasors) -> Floats:
     # A lone spike is all noise: both terms vanish, and nothing is known of the tuning.
     informative = signal > 1e-9 * total
     squared = np.minimum(power / np.where(informative, signal, 1), 1)
-    return np.where(informative, squared, 0 * signal)
+    estimate: Floats = np.where(informative, squared, 0 * signal)
+    return estimate
 
 
 def welch_p(stats: ConditionMeans, directions: Phasors) -> Floats:

@@ -53,7 +53,8 @@ def _analyze_one(
         rates[["sparseness"]],
         *angles,
     ]
-    units = pd.concat(parts, axis=1).join(data.units, rsuffix="_source")
+    units = pd.concat(parts, axis=1)
+    units = units.join(data.units.rename(columns={name: f"{name}_source" for name in units}))
     notes = [*(note for part in (bits, *angles) for note in part.attrs["notes"]), *curve.notes]
     conditions = tuning.condition_means(data)
     return Analysis(

@@ -30,7 +30,7 @@ def demo(out: Path, *, seed: int = 0, overwrite: bool = False) -> Demo:
     ids = spikes.units.index.repeat(spikes.n_spikes)
     with results_folder(inputs, {"command": "demo", "settings": {"seed": seed}}) as folder:
         write_table(
-            pd.DataFrame({"unit": ids, "time_s": spikes.times.round(6)}), folder / "gratings.csv"
+            pd.DataFrame({"unit": ids, "time_s": spikes.times.round(8)}), folder / "gratings.csv"
         )
         write_table(experiment.trials, folder / "trials.csv")
         write_table(spikes.units.reset_index(), folder / "areas.csv")

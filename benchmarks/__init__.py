@@ -1,0 +1,1 @@
+"""Speed, accuracy and calibration studies; too long for the test suite."""

@@ -1,0 +1,1 @@
+"""Races against peers. Each module has a function `races` that yields its rows."""
