@@ -66,5 +66,7 @@ def _tables(analysis: Analysis) -> dict[str, pd.DataFrame]:
     tables = {"units": analysis.units.reset_index(), "conditions": analysis.conditions}
     if curve := analysis.curve:
         tables["decoding"] = curve.table.assign(group="all")[["group", *curve.table]]
-        tables["confusion"] = curve.confusion.stack().rename("share").reset_index()
+        tables["confusion"] = curve.confusion.melt(
+            value_name="share", ignore_index=False
+        ).reset_index()
     return tables
