@@ -1,0 +1,5 @@
+from .merging import merge as merge
+from .model import Model as Model
+from .result import Merged as Merged
+from .scoring import Score as Score
+from .scoring import score as score
