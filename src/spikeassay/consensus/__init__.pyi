@@ -3,3 +3,5 @@ from .model import Model as Model
 from .result import Merged as Merged
 from .scoring import Score as Score
 from .scoring import score as score
+from .unit_quality import quality as quality
+from .waveforms import with_waveforms as with_waveforms
