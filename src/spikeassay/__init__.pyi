@@ -1,3 +1,4 @@
+from . import consensus as consensus
 from . import decoding as decoding
 from . import information as information
 from . import io as io

@@ -1,0 +1,5 @@
+"""Several sortings of one recording in, one better sorting out."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

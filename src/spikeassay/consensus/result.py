@@ -1,0 +1,219 @@
+"""From the chosen candidates to a sorting, with an account of every input unit."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from numba import njit
+
+from spikeassay.consensus.candidates import Candidates
+from spikeassay.consensus.nodes import Nodes
+from spikeassay.consensus.pairs import Pairs
+from spikeassay.core.arrays import Array, Floats, Ints
+from spikeassay.core.spikes import Spikes
+
+_PART = 0.5  # a node is a unit's source if this share of either lies in the other
+_TRACE = 0.2  # ... and it mixes neurons if two units each hold this share of it
+
+
+@dataclass(frozen=True, eq=False)
+class Merged:
+    """One sorting made from several.
+
+    Attributes
+    ----------
+    spikes
+        Units are numbered along the probe, or by first spike if there are no templates, and have
+        the columns ``predicted_accuracy``, ``predicted_precision``, ``n_sortings`` and
+        ``sources``. Times are the mean of the sorters'. Templates and amplitudes are in units of
+        a sorting's median peak.
+    votes
+        For each of ``spikes.times``, how many sortings gave that spike to this neuron.
+    sources
+        A row an input unit: ``sorting, unit, n_spikes``; the ``merged_unit`` that holds most of
+        it; ``share_of_source`` and ``share_of_merged``, the shares of each that they have in
+        common; the ``shift_ms`` added to its times; its own ``predicted_accuracy``; and its
+        ``fate``: kept, joined, duplicate, mixture, dropped or empty, with the ``reason``.
+    agreement
+        ``[a, b]``: the share of a's units that agree at 0.5 or more with a unit of b.
+    notes
+        What was dropped or assumed.
+    """
+
+    spikes: Spikes
+    votes: Array
+    sources: pd.DataFrame
+    agreement: pd.DataFrame
+    notes: tuple[str, ...]
+
+
+def assemble(chosen: Candidates, pairs: Pairs) -> Merged:
+    """Number the candidates, and give them times, votes, waveforms and sources."""
+    depth = chosen.shapes.place[:, 1]
+    own = chosen.trains.events
+    units = chosen.take(np.lexsort((own.items[own.offsets[:-1]], np.nan_to_num(depth, nan=np.inf))))
+    evidence, links, own = units.evidence, units.links, units.trains.events
+    nodes, events, inputs = evidence.nodes, evidence.events, evidence.nodes.table()
+    is_source = np.zeros((len(units), len(nodes)), bool)
+    is_source[links.candidate, links.node] = np.maximum(links.of_node, links.of_candidate) >= _PART
+    votes = _votes(
+        own.items,
+        own.cuts,
+        events.finders.items,
+        events.finders.offsets,
+        is_source,
+        nodes.sorting,
+    )
+    names = (inputs["sorting"] + ":" + inputs["unit"].astype(str)).to_numpy()
+    table = {
+        "predicted_accuracy": units.rating[1],
+        "predicted_precision": units.rating[0],
+        "n_sortings": np.array([len(set(nodes.sorting[row])) for row in is_source], np.int64),
+        "sources": [", ".join(sorted(names[row])) for row in is_source],
+    }
+    templates, positions = _templates(units)
+    amplitudes = None
+    if any(spikes.amplitudes is not None for spikes in nodes.sortings.values()):
+        peaks = np.nan_to_num(np.exp(units.shapes.traits[:, 0]), nan=1).astype(np.float32)
+        amplitudes = np.nan_to_num(events.size[own.items], nan=1) * np.repeat(peaks, own.sizes)
+    # Shifting may carry a recording's first spikes to before its start.
+    samples = np.rint(events.seconds[own.items] * nodes.sample_rate).clip(min(nodes.span[0], 0))
+    spikes = Spikes(
+        samples / nodes.sample_rate,
+        own.offsets,
+        pd.DataFrame(table).rename_axis("unit"),
+        amplitudes=amplitudes,
+        templates=templates,
+        channel_positions=positions,
+        sample_rate=nodes.sample_rate,
+    )
+    return Merged(spikes, votes, _account(units, inputs), _agreement(nodes, pairs), nodes.notes)
+
+
+def _account(units: Candidates, inputs: pd.DataFrame) -> pd.DataFrame:
+    """Say what became of each input unit."""
+    links, evidence = units.links, units.evidence
+    nodes = evidence.nodes
+    order = np.lexsort((-links.shared, links.node))
+    leads = np.diff(links.node[order], prepend=-1) != 0
+    main, rest = order[leads], order[~leads]
+    unit = np.full(len(nodes), -1)
+    of_source, of_merged, elsewhere = np.zeros((3, len(nodes)))
+    at = links.node[main]
+    unit[at], of_source[at], of_merged[at] = (
+        links.candidate[main],
+        links.of_node[main],
+        links.of_candidate[main],
+    )
+    substantial = np.where(links.of_candidate[rest] >= _PART, 1, links.of_node[rest])
+    np.maximum.at(elsewhere, links.node[rest], substantial)
+    mixture = elsewhere >= _TRACE
+    used = ~mixture & (np.maximum(of_source, of_merged) >= _PART)
+    # Within a sorting, a unit's sources are its parts, unless together they hold it more than once.
+    cell = np.where(used, unit * len(nodes.sortings) + nodes.sorting + 1, 0)
+    largest = np.zeros(cell.max() + 1)
+    np.maximum.at(largest, cell, of_merged)
+    several = used & (np.bincount(cell)[cell] > 1)
+    repeats = (
+        several
+        & (of_merged < largest[cell])
+        & (np.bincount(cell, of_merged)[cell] - 1 > of_merged / 2)
+    )
+    several &= np.bincount(cell, ~repeats)[cell] > 1
+    fates = {
+        ("mixture", "holds spikes of two or more merged units"): mixture,
+        ("duplicate", "another unit of its sorting holds the same spikes"): repeats,
+        ("joined", "one of its sorting's several parts of this neuron"): several,
+        ("kept", ""): used,
+        ("dropped", "predicted to be mostly noise or several neurons"): evidence.rating[0] < 0.5,
+        ("dropped", "predicted to be too incomplete, with nothing to join it to"): np.ones_like(
+            used
+        ),
+    }
+    fate, reason = np.array(list(fates))[np.argmax(list(fates.values()), axis=0)].T
+    held = used | mixture
+    table = inputs.assign(
+        merged_unit=pd.arrays.IntegerArray(unit, ~held),
+        share_of_source=np.where(held, of_source, np.nan),
+        share_of_merged=np.where(held, of_merged, np.nan),
+        shift_ms=evidence.events.shifts * 1e3 / nodes.sample_rate,
+        predicted_accuracy=evidence.rating[1],
+        fate=fate,
+        reason=reason,
+    )
+    empty = [
+        (name, id_, 0, "empty", "has no spikes")
+        for name, spikes in nodes.sortings.items()
+        for id_ in spikes.units.index[spikes.n_spikes == 0]
+    ]
+    if empty:
+        table = pd.concat(
+            [table, pd.DataFrame(empty, columns=["sorting", "unit", "n_spikes", "fate", "reason"])]
+        )
+    return table.sort_values("sorting", kind="stable", ignore_index=True)
+
+
+def _agreement(nodes: Nodes, pairs: Pairs) -> pd.DataFrame:
+    matched = np.eye(len(nodes.sortings), dtype=bool)[nodes.sorting]
+    first, second = pairs.first[pairs.agreement >= 0.5], pairs.second[pairs.agreement >= 0.5]
+    matched[first, nodes.sorting[second]] = matched[second, nodes.sorting[first]] = True
+    order, names = np.argsort(list(nodes.sortings)), sorted(nodes.sortings)
+    return pd.DataFrame(
+        [matched[nodes.sorting == s][:, order].mean(axis=0) for s in order], names, names
+    )
+
+
+def _templates(units: Candidates) -> tuple[Array | None, Floats | None]:
+    """Take each unit's template from its closest source, with its trough at 1 ms."""
+    nodes, shapes = units.evidence.nodes, units.evidence.shapes
+    sortings = list(nodes.sortings.values())
+    known = [s.channel_positions for s in sortings if s.channel_positions is not None]
+    if not known:
+        return None, None
+    positions = np.array(
+        list(
+            dict.fromkeys(map(tuple, np.concatenate(sorted(known, key=len, reverse=True)).round(3)))
+        )
+    )
+    weights = units.membership * np.isfinite(shapes.traits[:, 0])
+    if not weights.any():
+        return None, positions
+    columns = [
+        None
+        if s.channel_positions is None
+        else np.abs(s.channel_positions[:, None] - positions).sum(axis=2).argmin(axis=1)
+        for s in sortings
+    ]
+    lags = np.arange(-nodes.to_samples(1e-3), nodes.to_samples(2e-3))
+    templates = np.zeros((len(units), lags.size, len(positions)), np.float32)
+    for unit in np.flatnonzero(weights.any(axis=1)):
+        node = weights[unit].argmax()
+        stored = sortings[nodes.sorting[node]].templates
+        assert stored is not None
+        source = np.nan_to_num(stored[nodes.row[node]])
+        peak, channel = divmod(int(source.argmin()), source.shape[1])
+        inside = np.flatnonzero((peak + lags >= 0) & (peak + lags < len(source)))
+        scale = np.exp(shapes.traits[node, 0]) / (np.ptp(source[:, channel]) or 1)
+        templates[unit, inside[0] : inside[-1] + 1][:, columns[nodes.sorting[node]]] = (
+            scale * source[peak + lags[inside]]
+        )
+    return templates, positions
+
+
+@njit(cache=True, nogil=True)
+def _votes(
+    items: Array, cuts: Ints, finders: Array, starts: Ints, is_source: Array, sorting: Ints
+) -> Array:
+    votes = np.zeros(items.size, np.uint8)
+    for block in range(len(cuts) - 1):
+        for unit in range(len(is_source)):
+            for i in range(cuts[block, unit], cuts[block + 1, unit]):
+                count, last = 0, -1
+                for f in range(starts[items[i]], starts[items[i] + 1]):
+                    # Finders are in order of sorting, so each sorting is counted once.
+                    if is_source[unit, finders[f]] and sorting[finders[f]] != last:
+                        count, last = count + 1, sorting[finders[f]]
+                votes[i] = max(count, 1)
+    return votes

@@ -1,0 +1,176 @@
+"""Neurons on a probe, and sortings of them with the faults that real sorters have."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from spikeassay.core.arrays import Array, Floats, Seed
+from spikeassay.core.spikes import Spikes
+
+_SAMPLE_RATE = 30_000.0
+_REFRACTORY = 2e-3
+_PITCH_UM = 20.0
+
+
+@dataclass(frozen=True)
+class Faults:
+    """How often a simulated sorter goes wrong; all but the last three are shares of neurons.
+
+    Attributes
+    ----------
+    missed
+        Not found at all.
+    split
+        Cut in two, by time or by amplitude.
+    mixed
+        Put in one unit with their nearest neighbour.
+    doubled
+        Found a second time, in part.
+    noise
+        Units of noise, for each neuron.
+    lost, stray
+        The typical shares of a unit's spikes that are lost, and that are not the neuron's.
+    shift
+        The most, in seconds, by which a sorter's time stamps are off.
+    """
+
+    missed: float = 0.1
+    split: float = 0.12
+    mixed: float = 0.05
+    doubled: float = 0.04
+    noise: float = 0.12
+    lost: float = 0.06
+    stray: float = 0.03
+    shift: float = 2e-4
+
+
+def neurons(
+    n_units: int = 40, duration: float = 300.0, *, rate: float = 4.0, rng: Seed = 0
+) -> Spikes:
+    """Simulate steady neurons on a probe, with rates spread about a median of `rate` Hz."""
+    rng = np.random.default_rng(rng)
+    rates = np.minimum(rng.lognormal(np.log(rate), 0.7, n_units), 60)
+    trains = [np.sort(rng.uniform(0.01, duration, rng.poisson(hz * duration))) for hz in rates]
+    return on_a_probe(Spikes.from_trains(trains), rng=rng)
+
+
+def on_a_probe(spikes: Spikes, *, rng: Seed = 0) -> Spikes:
+    """Give spike trains a 2 ms refractory period, a 30 kHz clock, templates and amplitudes.
+
+    Spikes that are too close are moved apart, not dropped, so counts stay as they were.
+    """
+    rng = np.random.default_rng(rng)
+    trains = []
+    for train in spikes.trains():
+        steps = _REFRACTORY * np.arange(train.size)
+        trains.append(
+            np.rint((np.maximum.accumulate(train - steps) + steps) * _SAMPLE_RATE) / _SAMPLE_RATE
+        )
+    rows = int(np.clip(spikes.n_units // 3, 4, 96))
+    positions = np.array([(x, y * _PITCH_UM) for y in range(rows) for x in (0.0, 32.0)])
+    templates = _templates(spikes.n_units, positions, rng)
+    sizes = np.repeat(np.abs(templates).max(axis=(1, 2)), spikes.n_spikes)
+    amplitudes = (sizes * rng.normal(1, 0.08, sizes.size) + rng.normal(0, 8, sizes.size)).astype(
+        np.float32
+    )
+    return replace(
+        spikes,
+        times=np.concatenate(trains),
+        amplitudes=amplitudes,
+        templates=templates,
+        channel_positions=positions,
+        sample_rate=_SAMPLE_RATE,
+    )
+
+
+def _templates(n: int, positions: Floats, rng: np.random.Generator) -> Array:
+    ms = (np.arange(90) - 30) / _SAMPLE_RATE * 1e3
+    width, rebound, delay = (
+        rng.uniform(*limits, (n, 1)) for limits in ((0.09, 0.2), (0.15, 0.5), (0.4, 0.9))
+    )
+    shapes = rebound * np.exp(-0.5 * ((ms - delay) / (delay / 2)) ** 2) - np.exp(
+        -0.5 * (ms / width) ** 2
+    )
+    places = rng.uniform(positions.min(axis=0) - 10, positions.max(axis=0) + 10, (n, 1, 2))
+    decay = np.exp(-np.linalg.norm(places - positions, axis=2) / rng.uniform(18, 40, (n, 1)))
+    peaks = rng.lognormal(np.log(110), 0.45, (n, 1)) * decay / decay.max(axis=1, keepdims=True)
+    return (shapes[:, :, None] * peaks[:, None]).astype(np.float32)
+
+
+def sortings(
+    truth: Spikes, n_sortings: int = 3, *, faults: Faults = Faults(), rng: Seed = 0
+) -> list[Spikes]:
+    """Simulate sorters that each go wrong in their own way, on their own amplitude scale.
+
+    `truth` comes from `neurons` or `on_a_probe`. The sorters' faults are independent, which makes
+    them easier to merge than real ones.
+    """
+    if truth.templates is None or truth.amplitudes is None:
+        truth = on_a_probe(truth, rng=rng)
+    return [_sort(truth, faults, stream) for stream in np.random.default_rng(rng).spawn(n_sortings)]
+
+
+def _sort(truth: Spikes, faults: Faults, rng: np.random.Generator) -> Spikes:
+    assert truth.templates is not None and truth.amplitudes is not None
+    rate, end = truth.sample_rate or _SAMPLE_RATE, truth.times.max()
+    shift, scale = rng.uniform(-faults.shift, faults.shift), rng.lognormal(0, 0.5)
+    trains, amplitudes, templates = [], [], []
+    for found in _units(truth, faults, rng):
+        kept = found[rng.random(found.size) > rng.exponential(faults.lost + 1e-12)]
+        owners = np.searchsorted(truth.offsets, found[:: max(found.size // 20, 1)], "right") - 1
+        if found.size:
+            template = truth.templates[owners].mean(axis=0)
+            n_stray = rng.poisson(kept.size * rng.exponential(faults.stray + 1e-12))
+            span = truth.times[found].min(), truth.times[found].max()
+        else:
+            template = truth.templates[rng.integers(truth.n_units)] * rng.uniform(0.2, 0.8)
+            n_stray, span = int(np.median(truth.n_spikes) * rng.lognormal(0, 0.8)) + 1, (0.01, end)
+        times = np.concatenate([truth.times[kept], rng.uniform(*span, n_stray)])
+        trains.append(np.rint((times + shift) * rate + rng.normal(0, 0.7, times.size)) / rate)
+        strays = np.abs(template).max() * rng.normal(0.8, 0.15, n_stray)
+        amplitudes.append(
+            scale * np.concatenate([truth.amplitudes[kept], strays], dtype=np.float32)
+        )
+        templates.append(
+            scale
+            * (
+                template
+                + rng.standard_normal(template.shape, np.float32) * 10 / (times.size + 1) ** 0.5
+            )
+        )
+    return Spikes.from_trains(
+        trains,
+        units=pd.DataFrame(index=pd.RangeIndex(len(trains))),
+        amplitudes=np.concatenate(amplitudes),
+        templates=np.array(templates, np.float32),
+        channel_positions=truth.channel_positions,
+        sample_rate=rate,
+    )
+
+
+def _units(truth: Spikes, faults: Faults, rng: np.random.Generator) -> list[Array]:
+    """Each unit's true spikes, as positions in ``truth.times``; none for a unit of noise."""
+    assert truth.templates is not None and truth.amplitudes is not None
+    footprints = np.ptp(truth.templates, axis=1)
+    footprints /= np.linalg.norm(footprints, axis=1, keepdims=True)
+    left = (rng.random(truth.n_units) >= faults.missed) & (truth.n_spikes > 0)
+    units = [np.empty(0, np.int64)] * rng.poisson(faults.noise * truth.n_units)
+    for neuron in rng.permutation(truth.n_units):
+        if not left[neuron]:
+            continue
+        left[neuron] = False
+        own, fate = np.arange(*truth.offsets[neuron : neuron + 2]), rng.random()
+        if fate < faults.mixed and left.any():
+            other = np.argmax(footprints @ footprints[neuron] * left)
+            left[other] = False
+            units.append(np.concatenate([own, np.arange(*truth.offsets[other : other + 2])]))
+        elif fate < faults.mixed + faults.split and own.size > 10:
+            by = (truth.times if rng.random() < 0.5 else truth.amplitudes)[own]
+            first = by < np.quantile(by, rng.uniform(0.25, 0.75))
+            units += [own[first], own[~first]]
+        else:
+            units.append(own)
+        if rng.random() < faults.doubled:
+            units.append(own[rng.random(own.size) < rng.uniform(0.2, 0.9)])
+    return [units[i] for i in rng.permutation(len(units))]
