@@ -6,3 +6,5 @@ from .scoring import score as score
 from .training import train as train
 from .unit_quality import quality as quality
 from .waveforms import with_waveforms as with_waveforms
+from . import graph_method as graph_method
+from .edge_metrics import edges as edges

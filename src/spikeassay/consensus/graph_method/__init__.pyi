@@ -1,0 +1,15 @@
+from .choice import best_nodes as best_nodes
+from .choice import choose as choose
+from .choice import node_decision as node_decision
+from .choice import z_scores as z_scores
+from .clusters import cluster_score as cluster_score
+from .clusters import edge_decision as edge_decision
+from .clusters import find_clusters as find_clusters
+from .fitting import fit as fit
+from .fitting import fit_graphs as fit_graphs
+from .fitting import node_examples as node_examples
+from .fitting import weighting as weighting
+from .graph import EDGE_FEATURES as EDGE_FEATURES
+from .graph import NODE_FEATURES as NODE_FEATURES
+from .graph import Graph as Graph
+from .graph import build_graph as build_graph

@@ -1,0 +1,127 @@
+"""Which nodes are one neuron."""
+
+from typing import Literal, TypeAlias, get_args
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from scipy.sparse import coo_array, csr_array
+from scipy.sparse.csgraph import connected_components
+
+from spikeassay.consensus.graph_method.classifiers import (
+    Classifiers,
+    decide,
+    scale_of,
+    standardised,
+)
+from spikeassay.consensus.graph_method.graph import EDGE_FEATURES, Graph
+from spikeassay.core.arrays import Array, Bools, Floats, Ints
+from spikeassay.core.errors import InputError, find_name
+
+Clustering: TypeAlias = Literal["svm", "kmeans", "affinity", "hdbscan"]
+
+_MOST_EMBEDDED = 5000  # nodes; affinity propagation then holds about 1 GB
+
+
+def edge_decision(edges: pd.DataFrame, classifiers: Classifiers) -> Floats:
+    """The SVM's decision value for each edge of a `Graph`: positive for one neuron."""
+    return decide(edges, classifiers, "edge")
+
+
+def find_clusters(graph: Graph, classifiers: Classifiers, *, method: Clustering = "svm") -> Ints:
+    """Give each node its cluster's number, or -1 if no other sorting is in its cluster.
+
+    Parameters
+    ----------
+    graph
+        From `build_graph`.
+    classifiers
+        From `fit`; only ``"svm"`` uses them.
+    method
+        ``"svm"`` and ``"kmeans"`` class edges as good or bad, and take the components that the good
+        ones connect. ``"affinity"`` (propagation) and ``"hdbscan"`` cluster the nodes by their
+        similarity, template difference and correlogram difference to all N nodes.
+    """
+    name = find_name(method, get_args(Clustering), what="clustering")
+    edges, n = graph.edges, len(graph.nodes)
+    if name in ("affinity", "hdbscan"):
+        labels = _cluster_embedding(graph, name)
+    else:
+        good = edge_decision(edges, classifiers) > 0 if name == "svm" else _two_means(edges)
+        links = coo_array((np.ones(good.sum()), _ends(edges[good])), (n, n))
+        labels = connected_components(links, directed=False)[1]
+    support = graph.nodes["sorting"].groupby(labels).transform("nunique").to_numpy()
+    kept = (labels >= 0) & (support > 1)
+    clusters = np.full(n, -1)
+    clusters[kept] = np.unique(labels[kept], return_inverse=True)[1]
+    return clusters
+
+
+def cluster_score(predicted: ArrayLike, true: ArrayLike) -> float:
+    """Score clusters from 0 to 1: the mean over true clusters G of |P ∩ G| / max(|P|, |G|).
+
+    Predicted clusters P are paired one to one with true ones so that the score is greatest. A node
+    with a negative label is a cluster by itself if predicted, and belongs to none if true.
+    """
+    from scipy.optimize import linear_sum_assignment
+
+    found, known = np.asarray(predicted), np.asarray(true)
+    if found.shape != known.shape or not (known >= 0).any():
+        raise InputError(
+            f"There are {found.size:,} predicted labels and {known.size:,} true ones, of which "
+            f"{(known >= 0).sum():,} name a cluster. Give both for each node."
+        )
+    found = np.unique(np.where(found < 0, -1 - np.arange(found.size), found), return_inverse=True)[
+        1
+    ]
+    columns = np.unique(known[known >= 0], return_inverse=True)[1]
+    shared = np.zeros((found.max() + 1, columns.max() + 1))
+    np.add.at(shared, (found[known >= 0], columns), 1)
+    overlap = shared / np.maximum(np.bincount(found)[:, None], shared.sum(axis=0))
+    return float(overlap[linear_sum_assignment(overlap, maximize=True)].sum() / shared.shape[1])
+
+
+def _ends(edges: pd.DataFrame) -> tuple[Array, Array]:
+    return edges["node_a"].to_numpy(), edges["node_b"].to_numpy()
+
+
+def _two_means(edges: pd.DataFrame) -> Bools:
+    from sklearn.cluster import KMeans
+
+    features = edges[list(EDGE_FEATURES)]
+    x = standardised(features, scale_of(features))
+    if len(np.unique(x, axis=0)) < 2:
+        return np.ones(len(x), bool)
+    means = KMeans(2, n_init=5, random_state=0).fit(x)
+    similar = means.cluster_centers_[:, EDGE_FEATURES.index("similarity")].argmax()
+    return np.asarray(means.labels_ == similar)
+
+
+def _embedding(graph: Graph) -> csr_array:
+    """Each node's 3N coordinates, counted from those of a node that it shares nothing with."""
+    n, edges = len(graph.nodes), graph.edges
+    (a, b), own = _ends(edges), np.arange(n)
+    likeness = [edges["similarity"]] + [
+        (1 - edges[name]).fillna(edges["similarity"])
+        for name in ("template_difference", "correlogram_difference")
+    ]
+    values = np.concatenate([np.r_[v, v, np.ones(n)].clip(0, 1) for v in likeness])
+    columns = np.r_[b, a, own] + n * np.arange(3)[:, None]
+    return csr_array((values, (np.tile(np.r_[a, b, own], 3), columns.ravel())), (n, 3 * n))
+
+
+def _cluster_embedding(graph: Graph, method: str) -> Array:
+    from sklearn.cluster import HDBSCAN, AffinityPropagation
+    from sklearn.metrics import euclidean_distances
+
+    if len(graph.nodes) > _MOST_EMBEDDED:
+        raise InputError(
+            f'The sortings have {len(graph.nodes):,} units in all, and "{method}" takes at most '
+            f'{_MOST_EMBEDDED:,}. Cluster by "svm" or "kmeans".'
+        )
+    distances = euclidean_distances(_embedding(graph))
+    if method == "hdbscan":
+        model = HDBSCAN(min_cluster_size=2, metric="precomputed", copy=False)
+        return np.asarray(model.fit_predict(distances))
+    model = AffinityPropagation(damping=0.8, max_iter=1000, affinity="precomputed", random_state=0)
+    return np.asarray(model.fit_predict(-(distances**2)))
