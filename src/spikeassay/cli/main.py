@@ -12,7 +12,15 @@ from cyclopts import App, CycloptsError, Group, Parameter
 
 from spikeassay.cli.terminal import show_page, show_table
 from spikeassay.core.errors import InputError
-from spikeassay.workflow.options import ReadOptions, ResponseOptions, RunOptions
+from spikeassay.workflow.options import (
+    ClockOptions,
+    MergeOptions,
+    OutputOptions,
+    ReadOptions,
+    ResponseOptions,
+    RunOptions,
+    TrainOptions,
+)
 
 app = App(
     name="spikeassay",
@@ -24,12 +32,16 @@ app = App(
 Choosing = Annotated[ResponseOptions, Parameter(name="*", group=Group("Responses", sort_key=1))]
 Reading = Annotated[ReadOptions, Parameter(name="*", group=Group("Reading", sort_key=2))]
 Running = Annotated[RunOptions, Parameter(name="*", group=Group("Running", sort_key=3))]
-_AS_STORED = ReadOptions()
+Merging = Annotated[MergeOptions, Parameter(name="*", group=Group("Merging", sort_key=1))]
+Clock = Annotated[ClockOptions, Parameter(name="*", group=Group("Reading", sort_key=2))]
+Writing = Annotated[OutputOptions, Parameter(name="*", group=Group("Running", sort_key=3))]
+Training = Annotated[TrainOptions, Parameter(name="*", group=Group("Training", sort_key=1))]
+_AS_STORED, _OWN_CLOCK, _USUAL = ReadOptions(), ClockOptions(), MergeOptions()
 
 
 @app.command(sort_key=0)
 def demo(*, out: Path = Path("spikeassay-demo"), seed: int = 0, overwrite: bool = False) -> None:
-    """Simulate an experiment, analyse it, and show how near the truth the results came.
+    """Simulate, merge and analyse an experiment, and show how near the truth the results came.
 
     Parameters
     ----------
@@ -43,6 +55,7 @@ def demo(*, out: Path = Path("spikeassay-demo"), seed: int = 0, overwrite: bool 
     from spikeassay.workflow.demo import demo
 
     result = demo(out, seed=seed, overwrite=overwrite)
+    show_table(result.scores)
     show_table(result.comparison)
     show_page(result.page, out)
 
@@ -59,6 +72,74 @@ def inspect(source: Path, /, *, reading: Reading = _AS_STORED) -> None:
     from spikeassay.workflow.inspect import describe
 
     print(describe(source, **asdict(reading)))
+
+
+@app.command(sort_key=2)
+def merge(
+    sortings: list[Path],
+    /,
+    *,
+    output: Writing,
+    options: Merging = _USUAL,
+    clock: Clock = _OWN_CLOCK,
+) -> None:
+    """Merge sortings of one recording into one better sorting; write a Phy folder and a report.
+
+    Parameters
+    ----------
+    sortings
+        Two to ten Phy or Kilosort folders, NWB files or spike tables.
+    """
+    from spikeassay.workflow.merge import merge
+    from spikeassay.workflow.progress import progress_bars
+
+    with progress_bars():
+        show_page(merge(sortings, clock, options, output), output.out)
+
+
+@app.command(sort_key=4)
+def score(
+    sorting: Path,
+    /,
+    *,
+    truth: Path,
+    out: Path | None = None,
+    overwrite: bool = False,
+    clock: Clock = _OWN_CLOCK,
+) -> None:
+    """Score a sorting against the true spikes.
+
+    Parameters
+    ----------
+    sorting
+        A Phy or Kilosort folder, an NWB file or a spike table.
+    truth
+        The true spikes, in any of those forms.
+    out
+        A folder for the tables and a report. By default the scores are only printed.
+    overwrite
+        Replace earlier results in it. Other files are kept.
+    """
+    from spikeassay.workflow.score import score
+
+    output = None if out is None else OutputOptions(out=out, overwrite=overwrite)
+    show_page(score(sorting, truth, clock, output), out)
+
+
+@app.command(sort_key=5)
+def train(folders: list[Path], /, *, options: Training, clock: Clock = _OWN_CLOCK) -> None:
+    """Fit the merge's models to recordings with ground truth, for `merge --model`.
+
+    Parameters
+    ----------
+    folders
+        One for each recording. It holds `truth`, and a subfolder for each sorting.
+    """
+    from spikeassay.workflow.progress import progress_bars
+    from spikeassay.workflow.train import train
+
+    with progress_bars():
+        print(f"{train(folders, clock, options)}\n\nModel: {options.out}")
 
 
 @app.command(sort_key=3)

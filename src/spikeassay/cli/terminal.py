@@ -14,13 +14,14 @@ if TYPE_CHECKING:
     from spikeassay.report.page import Page
 
 
-def show_page(page: Page, out: Path) -> None:
+def show_page(page: Page, out: Path | None) -> None:
     """Print a report's findings and notes, and where to find the rest."""
     _show_list(page.findings)
     if page.notes:
         print("\nDropped or assumed:")
         _show_list(page.notes)
-    print(f"\nReport: {out / 'report.html'}")
+    if out is not None:
+        print(f"\nReport: {out / 'report.html'}")
 
 
 def show_table(table: pd.DataFrame) -> None:

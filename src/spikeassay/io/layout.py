@@ -89,7 +89,7 @@ def _find_separator(text: str) -> str:
 
 def _is_one_column_with_decimal_commas(lines: list[str]) -> bool:
     numbers = all(re.fullmatch(r"-?\d+(,\d+)?", line) for line in lines[1:])
-    return len(lines) > 1 and numbers and "," not in lines[0]
+    return len(lines) > 1 and numbers and not any(mark in lines[0] for mark in ",\t|")
 
 
 def _find_decimal(body: list[Row], separator: str) -> str | None:

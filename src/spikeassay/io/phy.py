@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from spikeassay.core.arrays import Array, Floats
+from spikeassay.core.arrays import Array, Floats, Ints
 from spikeassay.core.errors import InputError, counted
 from spikeassay.core.recording import Recording
 from spikeassay.core.spikes import Spikes
@@ -82,16 +82,34 @@ def read_phy(path: Path, options: ReadOptions) -> Recording:
         amplitudes=folder.per_spike("amplitudes", times.size) if options.waveforms else None,
     )
     if options.waveforms:
-        positions = folder.array("channel_positions")
         spikes = replace(
             spikes,
             templates=_unit_templates(folder, ids, clusters),
-            channel_positions=None if positions is None else np.array(positions, np.float64),
+            channel_positions=_positions(folder),
         )
     if (folder.path / "params.py").is_file():
         folder.files.append(folder.path / "params.py")
     notes = (*params.notes, *folder.notes, *dropped_notes(times.size, spikes))
     return Recording(spikes, notes=notes, files=tuple(folder.files))
+
+
+def read_channels(path: Path) -> tuple[Ints | None, Floats | None]:
+    """Return the raw file's columns that were sorted, and their positions."""
+    folder = _Folder(path)
+    columns = folder.array("channel_map")
+    return None if columns is None else columns.astype(np.int64).ravel(), _positions(folder)
+
+
+def stand_in_positions(n_channels: int) -> Floats:
+    """Positions for a sorting that has none, since Phy needs some. No probe has these."""
+    return np.column_stack([np.full(n_channels, -1.0), -1.0 - np.arange(n_channels)])
+
+
+def _positions(folder: _Folder) -> Floats | None:
+    stored = folder.array("channel_positions")
+    if stored is None or np.array_equal(stored, stand_in_positions(len(stored))):
+        return None
+    return np.array(stored, np.float64)
 
 
 def _spike_times(
@@ -178,7 +196,7 @@ def _cluster_table(folder: _Folder, file: Path) -> pd.DataFrame:
 def _unit_templates(folder: _Folder, ids: pd.Index, clusters: Array) -> Array | None:
     """Average each unit's templates, weighted by their spikes, and undo the whitening."""
     templates = folder.array("templates")
-    if templates is None:
+    if templates is None or not templates.any():
         return None
     rows = folder.per_spike("spike_templates", clusters.size)
     rows = (clusters if rows is None else rows).astype(np.int64)
@@ -188,16 +206,19 @@ def _unit_templates(folder: _Folder, ids: pd.Index, clusters: Array) -> Array | 
     templates = _dense(folder, templates)
     pairs = ids.get_indexer(pd.Index(clusters, copy=False)) * len(templates) + rows
     counts = pd.Series(pairs, copy=False).value_counts().sort_index()
-    sums = np.zeros((len(ids), *templates.shape[1:]), np.float32)
-    weights = np.zeros(len(ids), np.float32)
+    means = np.zeros((len(ids), *templates.shape[1:]), np.float32)
+    weights = np.zeros(len(ids), np.int64)
     for pair, count in zip(counts.index, counts, strict=True):
         unit, row = divmod(pair, len(templates))
         if not np.isnan(templates[row]).all():
-            sums[unit] += count * np.nan_to_num(templates[row])
+            # A running mean leaves a lone template exactly as it is.
             weights[unit] += count
-    sums /= np.where(weights > 0, weights, np.nan)[:, None, None]
-    inverse = _unwhitening(folder, sums.shape[2])
-    return sums if inverse is None else sums @ inverse.astype(np.float32)
+            means[unit] += float(count / weights[unit]) * (
+                np.nan_to_num(templates[row]) - means[unit]
+            )
+    means[weights == 0] = np.nan
+    inverse = _unwhitening(folder, means.shape[2])
+    return means if inverse is None else means @ inverse.astype(np.float32)
 
 
 def _dense(folder: _Folder, templates: Array) -> Array:
@@ -225,5 +246,9 @@ def _unwhitening(folder: _Folder, n_channels: int) -> Array | None:
         if not np.array_equal(matrix, matrix[0, 0] * np.eye(n_channels)):
             return inverse
         stand_in = inverse if stand_in is None else stand_in
-    folder.notes.append("The folder keeps no whitening matrix: templates may still be whitened.")
+    # Exporters of templates that were never whitened save the identity itself.
+    if stand_in is None or stand_in[0, 0] != 1:
+        folder.notes.append(
+            "The folder keeps no whitening matrix: templates may still be whitened."
+        )
     return stand_in

@@ -1,6 +1,7 @@
 """Phy's ``params.py``, parsed and never run."""
 
 import ast
+import os
 import re
 import warnings
 from dataclasses import dataclass
@@ -41,15 +42,23 @@ class PhyParams:
     hp_filtered: bool = False
     notes: tuple[str, ...] = ()
 
-    def n_samples(self, folder: Path) -> int | None:
-        """Return the length of the recording, if its raw files lie in or beside `folder`."""
-        if not (self.dat_path and self.n_channels_dat and self.dtype):
-            return None
+    def raw_files(self, folder: Path) -> tuple[Path, ...]:
+        """Find the raw files where they are said to be, or else in or beside `folder`."""
+        folder = folder.resolve()
         names = [PureWindowsPath(path).name for path in self.dat_path]
-        home = folder if (folder / names[0]).is_file() else folder.parent
+        for home, paths in ((folder, self.dat_path), (folder, names), (folder.parent, names)):
+            # Unlike Path.is_file, this takes a path that we may not look at as absent.
+            if all(os.path.isfile(home / path) for path in paths):  # noqa: PTH113
+                return tuple((home / path).resolve() for path in paths)
+        return ()
+
+    def n_samples(self, folder: Path) -> int | None:
+        """Return the length of the recording, if its raw files can be found."""
+        if not (self.n_channels_dat and self.dtype):
+            return None
         try:
-            size = sum((home / name).stat().st_size - self.offset for name in names)
-            return size // (self.n_channels_dat * np.dtype(self.dtype).itemsize) or None
+            size = sum(path.stat().st_size - self.offset for path in self.raw_files(folder))
+            return max(size // (self.n_channels_dat * np.dtype(self.dtype).itemsize), 0) or None
         except (OSError, TypeError):
             return None
 

@@ -44,11 +44,13 @@ def check_destination(out: Path, *, overwrite: bool, inputs: Iterable[Path] = ()
 
 @contextmanager
 def results_folder(
-    out: Path, record: Mapping[str, Any], *, inputs: Iterable[Path] = ()
+    out: Path, record: Mapping[str, Any], *, inputs: Iterable[Path] = (), whole: Iterable[str] = ()
 ) -> Iterator[Path]:
     """Yield a scratch folder to fill, and make it `out` if the block succeeds.
 
-    `record` goes into ``run.json``, beside the format number, versions and hashes.
+    `record` goes into ``run.json``, beside the format number, versions and hashes. `whole` has
+    the patterns of files that only make sense together: if a person wrote or edited one of those
+    in `out`, all are set aside.
     """
     sources = list(dict.fromkeys(path.resolve() for path in inputs))
     out = out.resolve()
@@ -68,7 +70,7 @@ def results_folder(
         text = json.dumps(run, indent=2, ensure_ascii=False, default=str)
         (staged / RECORD).write_text(text + "\n", encoding="utf-8")
         if home == out:
-            _replace_contents(staged, out, sources)
+            _replace_contents(staged, out, sources, whole)
         else:
             out.parent.mkdir(parents=True, exist_ok=True)
             staged.rename(out)
@@ -83,22 +85,26 @@ def read_record(folder: Path) -> dict[str, Any]:
     return record if isinstance(record, dict) and {"format", "outputs"} <= record.keys() else {}
 
 
-def _replace_contents(staged: Path, out: Path, inputs: list[Path]) -> None:
+def _replace_contents(staged: Path, out: Path, inputs: list[Path], whole: Iterable[str]) -> None:
     """Swap our earlier files for the new ones, setting aside any that a person wrote or edited."""
     earlier = read_record(out)
     ours = earlier.get("outputs", {})
     new = sorted((path.name for path in staged.iterdir()), key=RECORD.__eq__)
-    in_the_way = [path for path in out.iterdir() if path.name in (*ours, *new)]
+    bound = {path for pattern in whole for path in out.glob(pattern)}
+    in_the_way = [path for path in out.iterdir() if path.name in (*ours, *new) or path in bound]
     if used := next((path for path in in_the_way if path.resolve() in inputs), None):
         raise InputError(
             f"{used} is an input, and the results would replace it. Choose another --out."
         )
     aside = next(path for n in count(1) if not (path := out / f"kept-{n}").exists())
+    untouched = {p for p in in_the_way if p.is_file() and fingerprint(p) == ours.get(p.name)}
+    if not bound <= untouched:
+        untouched -= bound
     # The record goes first and comes back last: without it the folder counts as unfinished.
     if earlier:
         (out / RECORD).unlink()
     for path in in_the_way:
-        if path.is_file() and fingerprint(path) == ours.get(path.name):
+        if path in untouched:
             path.unlink()
         elif path.exists():
             aside.mkdir(exist_ok=True)
@@ -122,13 +128,14 @@ def fingerprint(path: Path) -> dict[str, int | str]:
 
 def write_table(table: pd.DataFrame, path: Path) -> None:
     """Write a CSV file in which a spreadsheet takes no text for a formula."""
-    safe = table.rename(columns=_as_text)
+    safe = table.rename(columns=as_text)
     for name in safe.select_dtypes(exclude=["number", "bool"]):
-        safe[name] = safe[name].astype(object).map(_as_text)
+        safe[name] = safe[name].astype(object).map(as_text)
     text = safe.to_csv(index=False, float_format="%.12g", lineterminator="\n")
     # Without a byte-order mark Excel misreads anything beyond ASCII.
     path.write_text(text, encoding="utf-8" if text.isascii() else "utf-8-sig")
 
 
-def _as_text(value: Any) -> Any:
+def as_text(value: Any) -> Any:
+    """Quote text that a spreadsheet would run as a formula."""
     return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value

@@ -6,7 +6,23 @@ from typing import Literal
 
 
 @dataclass(frozen=True, kw_only=True)
-class ReadOptions:
+class ClockOptions:
+    """What a file does not say about its spike times.
+
+    Parameters
+    ----------
+    time_unit
+        The unit of the spike times, where the file does not name it.
+    sample_rate
+        Samples a second, for times in samples.
+    """
+
+    time_unit: Literal["s", "ms", "us", "samples"] | None = None
+    sample_rate: float | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReadOptions(ClockOptions):
     """What a file does not say itself.
 
     Parameters
@@ -16,16 +32,10 @@ class ReadOptions:
         together.
     intervals
         The NWB interval table to use as trials.
-    time_unit
-        The unit of the spike times, where the file does not name it.
-    sample_rate
-        Samples a second, for times in samples.
     """
 
     trials: Path | None = None
     intervals: str | None = None
-    time_unit: Literal["s", "ms", "us", "samples"] | None = None
-    sample_rate: float | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,8 +77,8 @@ class ResponseOptions:
 
 
 @dataclass(frozen=True, kw_only=True)
-class RunOptions:
-    """How to run, and where to write.
+class OutputOptions:
+    """Where to write, and on how many threads to work.
 
     Parameters
     ----------
@@ -76,16 +86,72 @@ class RunOptions:
         The results folder.
     overwrite
         Replace earlier results in it. Other files are kept.
-    permutations
-        A fixed number of permutations. By default they go on until they no longer limit q.
-    seed
-        The same seed gives the same tables.
     jobs
         Threads to use. By default all cores.
     """
 
     out: Path
     overwrite: bool = False
+    jobs: int | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunOptions(OutputOptions):
+    """How to run an analysis, and where to write.
+
+    Parameters
+    ----------
+    permutations
+        A fixed number of permutations. By default they go on until they no longer limit q.
+    seed
+        The same seed gives the same tables.
+    """
+
     permutations: int | None = None
     seed: int = 0
-    jobs: int | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class MergeOptions:
+    """How to merge.
+
+    Parameters
+    ----------
+    model
+        A file from `spikeassay train`. By default the model that comes with the package.
+    min_accuracy
+        Drop the units whose predicted accuracy is lower.
+    method
+        The default method joins parts of neurons and decides spike by spike; the graph method
+        clusters the units and picks one from each cluster.
+    clusters
+        How the graph method finds its clusters.
+    chooser
+        How the graph method picks a cluster's unit.
+    """
+
+    model: Path | None = None
+    min_accuracy: float = 0.5
+    method: Literal["default", "graph"] = "default"
+    clusters: Literal["svm", "kmeans", "affinity", "hdbscan"] | None = None
+    chooser: Literal["qda", "svm", "bayes"] | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrainOptions(OutputOptions):
+    """How to train, and where to write.
+
+    Parameters
+    ----------
+    out
+        The model: one .npz file.
+    overwrite
+        Replace it if it exists.
+    variations
+        How many versions of each recording to learn from, with sortings left out and distorted.
+    seed
+        The same seed gives the same model.
+    """
+
+    variations: int | None = None
+    seed: int = 0

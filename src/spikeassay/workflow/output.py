@@ -1,7 +1,7 @@
 """Writing what a command found: its tables, its report and the record of the run."""
 
 import shlex
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -9,10 +9,11 @@ from typing import Any
 import pandas as pd
 
 from spikeassay.core.errors import require_at_least
+from spikeassay.io.phy_writer import PHY_FILES
 from spikeassay.io.results import check_destination, results_folder, write_table
 from spikeassay.report.html import render
 from spikeassay.report.page import Page
-from spikeassay.workflow.options import RunOptions
+from spikeassay.workflow.options import OutputOptions
 
 
 @dataclass(frozen=True)
@@ -21,18 +22,18 @@ class Run:
 
     command: str
     sources: Sequence[Path]
-    options: RunOptions
+    options: OutputOptions
     settings: Mapping[str, Any]
 
     @classmethod
     def start(
-        cls, command: str, sources: Sequence[Path], options: RunOptions, *groups: Any
+        cls, command: str, sources: Sequence[Path], options: OutputOptions, *groups: Any
     ) -> "Run":
         """Check the destination, and gather the settings from the option dataclasses."""
-        require_at_least(1, jobs=options.jobs, permutations=options.permutations)
-        require_at_least(0, seed=options.seed)
-        check_destination(options.out, overwrite=options.overwrite, inputs=sources)
         settings = {k: v for group in (*groups, options) for k, v in asdict(group).items()}
+        require_at_least(1, jobs=options.jobs, permutations=settings.get("permutations"))
+        require_at_least(0, seed=settings.get("seed"))
+        check_destination(options.out, overwrite=options.overwrite, inputs=sources)
         return cls(command, sources, options, settings)
 
     @property
@@ -54,7 +55,12 @@ class Run:
         return shlex.join(words)
 
     def finish(
-        self, tables: Mapping[str, pd.DataFrame], page: Page, inputs: Iterable[Path]
+        self,
+        tables: Mapping[str, pd.DataFrame],
+        page: Page,
+        inputs: Iterable[Path],
+        *,
+        write_sorting: Callable[[Path], None] | None = None,
     ) -> Page:
         """Write the results folder, and hand the page back for the terminal."""
         record = {
@@ -63,7 +69,10 @@ class Run:
             "findings": list(page.findings),
             "notes": list(page.notes),
         }
-        with results_folder(self.options.out, record, inputs=inputs) as folder:
+        whole = PHY_FILES if write_sorting else ()
+        with results_folder(self.options.out, record, inputs=inputs, whole=whole) as folder:
+            if write_sorting:
+                write_sorting(folder)
             for name, table in tables.items():
                 write_table(table, folder / f"{name}.csv")
             (folder / "report.html").write_text(render(page), encoding="utf-8")
