@@ -134,3 +134,13 @@ def test_figures_show_the_data(graph, classifiers):
     np.testing.assert_allclose(decision(on_it), 0, atol=0.02)
     report.plot_cluster_sizes([0, 0, 1, 1, -1], [0, 0, 0, 1, 1], ax=axes[3])
     assert [line.get_ydata()[::2].tolist() for line in axes[3].lines] == [[0, 2, 0], [0, 1, 1]]
+
+
+def test_one_mixed_unit_does_not_fuse_two_neurons(classifiers, rng):
+    trains = simulate.neurons(2, 200, rate=8, rng=4).trains()
+    sortings = [
+        Spikes.from_trains([t[rng.random(t.size) < 0.95] for t in trains]) for _ in range(8)
+    ]
+    graph = gm.build_graph([*sortings, Spikes.from_trains([np.concatenate(trains)])])
+    always_good = {**classifiers, "edge/times/bias": np.array(1e6)}
+    assert set(gm.find_clusters(graph, always_good)) == {0, 1}

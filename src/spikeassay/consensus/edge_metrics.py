@@ -132,7 +132,8 @@ def edge_table(
         own.iloc[end].reset_index(drop=True).assign(asymmetric_similarity=same / sizes[end])
         for end in (a, b)
     ]
-    table = pd.concat([ends[0].add_suffix("_a"), ends[1].add_suffix("_b")], axis=1).assign(
+    table: pd.DataFrame = ends[0].add_suffix("_a").join(ends[1].add_suffix("_b"))
+    table = table.assign(
         shift=shift / rate,
         coincidences=same,
         agreement=same / np.maximum(sizes[a] + sizes[b] - same, same),
@@ -195,7 +196,8 @@ def _dip_widths(autos: Floats) -> Ints:
     heights = np.where(shoulder, side[:, 2:-2], 0)
     level = 2 ** np.floor(np.log2(heights.max(axis=1, keepdims=True).clip(1e-9, 0.5)))
     high = heights >= level
-    return np.where(high.any(axis=1), high.argmax(axis=1) + 2, side.shape[1] - 1)
+    widths: Ints = np.where(high.any(axis=1), high.argmax(axis=1) + 2, side.shape[1] - 1)
+    return widths
 
 
 def _correlogram_differences(nodes: Nodes, a: Ints, b: Ints, shift: Ints, blank: int) -> Floats:

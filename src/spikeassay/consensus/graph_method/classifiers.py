@@ -19,7 +19,7 @@ SHAPE_FEATURES = ("template_difference", "relative_snr", "relative_sd")
 _GRID = tuple(product((0.01, 0.03, 0.1, 0.3), (1.0, 5.0, 25.0)))  # gamma, C
 _SEARCH_ROWS, _FOLDS = 900, 3
 _CLIP = 4.0  # standard deviations
-_RIDGE = 0.02  # keeps a metric that is constant in one class from deciding alone
+_RIDGE = 0.3  # keeps a metric that is constant in one class from deciding alone
 _BATCH = 2048
 
 
@@ -52,7 +52,8 @@ def scale_of(table: pd.DataFrame) -> Floats:
 
 def standardised(table: pd.DataFrame, scale: Floats) -> Floats:
     """Standardise columns; a missing value becomes the typical one."""
-    return np.nan_to_num((table.to_numpy(np.float64) - scale[0]) / scale[1]).clip(-_CLIP, _CLIP)
+    x: Floats = (table.to_numpy(np.float64) - scale[0]) / scale[1]
+    return np.nan_to_num(x).clip(-_CLIP, _CLIP)
 
 
 def fit_svm(x: Floats, good: Bools, weights: Floats, groups: Ints) -> dict[str, Array]:

@@ -5,7 +5,7 @@ from typing import Literal, TypeAlias, get_args
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from scipy.sparse import coo_array, csr_array
+from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components
 
 from spikeassay.consensus.graph_method.classifiers import (
@@ -20,12 +20,14 @@ from spikeassay.core.errors import InputError, find_name
 
 Clustering: TypeAlias = Literal["svm", "kmeans", "affinity", "hdbscan"]
 
+_MARGIN = 0.5  # one false edge fuses two neurons, whereas a missed one is usually bridged
+_LEAST_LINKED = 0.15  # of the pairs between two groups, for them to be one cluster
 _MOST_EMBEDDED = 5000  # nodes; affinity propagation then holds about 1 GB
 
 
 def edge_decision(edges: pd.DataFrame, classifiers: Classifiers) -> Floats:
-    """The SVM's decision value for each edge of a `Graph`: positive for one neuron."""
-    return decide(edges, classifiers, "edge")
+    """The SVM's value for each edge of a `Graph`, less a margin: positive for one neuron."""
+    return decide(edges, classifiers, "edge") - _MARGIN
 
 
 def find_clusters(graph: Graph, classifiers: Classifiers, *, method: Clustering = "svm") -> Ints:
@@ -38,9 +40,9 @@ def find_clusters(graph: Graph, classifiers: Classifiers, *, method: Clustering 
     classifiers
         From `fit`; only ``"svm"`` uses them.
     method
-        ``"svm"`` and ``"kmeans"`` class edges as good or bad, and take the components that the good
-        ones connect. ``"affinity"`` (propagation) and ``"hdbscan"`` cluster the nodes by their
-        similarity, template difference and correlogram difference to all N nodes.
+        ``"svm"`` and ``"kmeans"`` class edges as good or bad, and join groups of nodes that
+        enough good ones link. ``"affinity"`` (propagation) and ``"hdbscan"`` cluster the nodes by
+        their similarity, template difference and correlogram difference to all N nodes.
     """
     name = find_name(method, get_args(Clustering), what="clustering")
     edges, n = graph.edges, len(graph.nodes)
@@ -48,8 +50,7 @@ def find_clusters(graph: Graph, classifiers: Classifiers, *, method: Clustering 
         labels = _cluster_embedding(graph, name)
     else:
         good = edge_decision(edges, classifiers) > 0 if name == "svm" else _two_means(edges)
-        links = coo_array((np.ones(good.sum()), _ends(edges[good])), (n, n))
-        labels = connected_components(links, directed=False)[1]
+        labels = _linked_groups(csr_array((np.ones(good.sum()), _ends(edges[good])), (n, n)))
     support = graph.nodes["sorting"].groupby(labels).transform("nunique").to_numpy()
     kept = (labels >= 0) & (support > 1)
     clusters = np.full(n, -1)
@@ -83,6 +84,19 @@ def cluster_score(predicted: ArrayLike, true: ArrayLike) -> float:
 
 def _ends(edges: pd.DataFrame) -> tuple[Array, Array]:
     return edges["node_a"].to_numpy(), edges["node_b"].to_numpy()
+
+
+def _linked_groups(links: csr_array) -> Ints:
+    """Connected components, cut by average linkage where few edges hold two groups together."""
+    from scipy.cluster.hierarchy import fcluster, linkage
+
+    components = connected_components(links, directed=False)[1].astype(np.int64)
+    labels = components * components.size
+    for component in np.flatnonzero(np.bincount(components) > 2):
+        own = np.flatnonzero(components == component)
+        unlinked = 1 - links[own][:, own].toarray()[np.triu_indices(own.size, 1)]
+        labels[own] += fcluster(linkage(unlinked, "average"), 1 - _LEAST_LINKED, "distance") - 1
+    return labels
 
 
 def _two_means(edges: pd.DataFrame) -> Bools:

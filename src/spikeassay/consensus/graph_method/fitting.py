@@ -114,7 +114,7 @@ def _fit_variants(
     variants = {"times": (examples, [f for f in features if f not in SHAPE_FEATURES])}
     if _enough(shaped := examples[examples.filter(SHAPE_FEATURES).notna().any(axis=1)]):
         variants["shapes"] = shaped, list(features)
-    arrays = {}
+    arrays: dict[str, Array] = {}
     for variant, (rows, columns) in variants.items():
         rows = rows.iloc[: _MOST_ROWS.get(name)]
         # Node metrics are z-scores already.
