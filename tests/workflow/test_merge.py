@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 import spikeassay as sa
+from spikeassay.consensus.model import shipped_model
 from spikeassay.workflow.sortings import read_case
 
 TRUTH = sa.simulate.neurons(12, 30, rate=8)
@@ -130,3 +131,18 @@ def test_score_prints_and_writes_the_scores(run):
     np.testing.assert_allclose(pd.read_csv("s/neurons.csv").accuracy, score.neurons.accuracy)
     sortings, truth = read_case(".")
     assert (list(sortings), truth.times.size) == (list("abc"), TRUTH.times.size)
+
+
+def test_train_writes_the_model_that_merge_then_uses(run, monkeypatch):
+    def train(cases, **options):  # real training takes ten seconds, and has its own tests
+        ((sortings, truth),) = cases
+        assert (len(sortings), truth.n_units, options["variations"]) == (3, 12, 2)
+        return shipped_model()
+
+    monkeypatch.setattr(sa.consensus, "train", train)
+    run("merge a b c --out usual")
+    assert "3 sortings of 1 recording" in run("train . --variations 2 --out lab.npz")
+    assert "--overwrite" in run("train . --out lab.npz", fails=True)
+    run("merge a b c --model lab.npz --out own")
+    assert Path("own/units.csv").read_text() == Path("usual/units.csv").read_text()
+    assert "lab.npz" in Path("own/run.json").read_text()

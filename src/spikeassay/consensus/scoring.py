@@ -112,7 +112,7 @@ def _tabulate(matches: Ints, sorting: Spikes, truth: Spikes) -> Score:
     }
     neurons = pd.DataFrame({"n_spikes": true}, neuron_ids).assign(
         unit=pd.Series(unit_ids[rows], partners).convert_dtypes(),
-        **pd.DataFrame(shares, partners).reindex(neuron_ids, fill_value=0.0).to_dict("series"),
+        **{k: pd.Series(v, partners).reindex(neuron_ids, fill_value=0) for k, v in shares.items()},
     )
     best = accuracy.argmax(axis=1)
     best[rows] = columns

@@ -48,7 +48,7 @@ def merge(
             "nothing to write. Lower --min-accuracy, or check the sortings."
         )
     spikes = _measured(merged.spikes, raw)
-    quality = consensus.quality(spikes, traces=raw and _traces(raw))
+    quality = consensus.quality(spikes, traces=_traces(raw) if raw else None)
     spikes = replace(spikes, units=spikes.units.join(quality))
     page = merge_page(
         replace(merged, spikes=spikes),

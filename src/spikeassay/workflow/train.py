@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from spikeassay import consensus
 from spikeassay.core.errors import InputError, counted, require_at_least
@@ -30,8 +29,9 @@ def train(folders: Sequence[Path], clock: ClockOptions, options: TrainOptions) -
                 "recording, on one clock."
             )
         cases.append((list(sortings.values()), true))
-    extra: dict[str, Any] = {"variations": options.variations} if options.variations else {}
-    model = consensus.train(cases, rng=options.seed, jobs=options.jobs, **extra)
+    model = consensus.train(
+        cases, variations=options.variations, rng=options.seed, jobs=options.jobs
+    )
     write_arrays(model.to_arrays(), options.out, overwrite=options.overwrite)
     return (
         f"Trained on {counted(sum(len(own) for own, _ in cases), 'sorting')} of "
