@@ -8,6 +8,7 @@ import tracemalloc
 from dataclasses import dataclass
 
 SPIKEASSAY = [sys.executable, "-m", "spikeassay"]
+HEADER = "| Work | Ours (s) | Peer | Peer (s) | Ratio | Goal | Check |\n" + "|---" * 7 + "|"
 
 
 @dataclass(frozen=True)

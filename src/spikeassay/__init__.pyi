@@ -10,5 +10,6 @@ from .core.errors import InputError as InputError
 from .core.prepare import prepare as prepare
 from .core.recording import Recording as Recording
 from .core.spikes import Spikes as Spikes
+from .core.traces import Traces as Traces
 from .io.source import read as read
 from .workflow.progress import progress_bars as progress_bars

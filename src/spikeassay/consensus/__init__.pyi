@@ -1,3 +1,5 @@
+from . import graph_method as graph_method
+from .edge_metrics import edges as edges
 from .merging import merge as merge
 from .model import Model as Model
 from .result import Merged as Merged
@@ -6,5 +8,3 @@ from .scoring import score as score
 from .training import train as train
 from .unit_quality import quality as quality
 from .waveforms import with_waveforms as with_waveforms
-from . import graph_method as graph_method
-from .edge_metrics import edges as edges

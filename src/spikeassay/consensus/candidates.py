@@ -59,7 +59,7 @@ class Links:
             sets.sizes[candidate],
             events.of_node.sizes[node],
         )
-        columns = (
+        columns: tuple[Array, ...] = (
             candidate,
             node,
             shared,
@@ -90,8 +90,8 @@ class Candidates:
     rating
         ``(2, candidate)``: predicted precision and accuracy.
     doubt
-        ``(2, candidate)``: the expected shares of wrong and of missed spikes, as far as the
-        choice of spikes could tell.
+        ``(3, candidate)``: the expected shares of wrong and of missed spikes, as far as the
+        choice of spikes could tell, and of the neuron's spikes in parts that were not joined.
     """
 
     evidence: Evidence
@@ -105,7 +105,7 @@ class Candidates:
         cls, evidence: Evidence, sets: Sets, rating: Floats, doubt: Floats | None = None
     ) -> Candidates:
         """Make candidates from sets of events."""
-        doubt = np.zeros((2, len(sets))) if doubt is None else doubt
+        doubt = np.zeros((3, len(sets))) if doubt is None else doubt
         return cls(
             evidence,
             Trains.of(sets, evidence.events),
@@ -168,6 +168,8 @@ class Candidates:
             "node_accuracy": accuracy,
             "wrong": np.sqrt(self.doubt[0]),
             "missed": np.sqrt(self.doubt[1]),
+            "unjoined": np.sqrt(self.doubt[2]),
+            "company": self.trains.company(np.arange(len(self))),
             "has_templates": np.isfinite(self.shapes.traits[:, 0]),
             "has_amplitudes": np.isfinite(self.shapes.traits[:, -1]),
             **dict(zip(TRAITS, self.shapes.traits.T, strict=True)),
@@ -194,7 +196,7 @@ class Candidates:
         concurrent = evidence.trains.together(a, evidence.trains, b)
         split = links.of_candidate[second] * links.of_node[second]
         unlike = np.nan_to_num(
-            evidence.shapes.compare(a, evidence.shapes, b)["unlikeness"] / 6 + 1, nan=0.5
+            evidence.shapes.compare(a, evidence.shapes, b)["unlikeness"] / 8 + 1, nan=0.5
         )
         views = {
             "agreement": spread(largest, links.agreement[largest]),

@@ -158,7 +158,7 @@ def _group(
 ) -> tuple[Array, int]:
     """Give each spike the event of the most strongly linked spike just before it, or a new one.
 
-    Each event gets its `first` sample, and `totals` of lags from that, spikes, sizes and sized spikes.
+    Each event gets its `first` sample, and `totals` of lags, spikes, sizes and sized spikes.
     """
     mask, recent = (1 << NODE_BITS) - 1, 1 << 16
     event_of_spike = np.empty(keys.size, np.int32)

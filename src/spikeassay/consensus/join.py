@@ -5,7 +5,7 @@ import numpy as np
 from spikeassay.consensus.candidates import Candidates
 from spikeassay.consensus.events import Sets, union
 from spikeassay.consensus.trains import EPOCHS, cross_pairs, refractoriness
-from spikeassay.core.arrays import Array, Floats, Ints
+from spikeassay.core.arrays import Array, Ints
 
 _NEAR_UM, _ALIKE = 60.0, 0.85  # without a node in common, only such pairs are considered
 
@@ -43,7 +43,7 @@ def join_features(candidates: Candidates) -> tuple[Ints, Ints, dict[str, Array]]
         "presence_gain": presence - np.maximum(own["presence"][a], own["presence"][b]),
         "rate_gap": np.abs(own["rate"][a] - own["rate"][b]),
         "burst_gap": np.abs(own["own_band_3"][a] - own["own_band_3"][b]),
-        "turnover": _turnover(trains.activity, a, b),
+        "turnover": trains.company(a, b),
         "neighbours": np.log1p(alike.sum(axis=1))[b],
         **refractoriness(
             cross_pairs(trains, a, b, evidence.events), 2 * trains.chance_pairs(crowding), "cross"
@@ -58,21 +58,6 @@ def join_features(candidates: Candidates) -> tuple[Ints, Ints, dict[str, Array]]
             f"{name}_size": shapes.traits[side, 0],
         }
     return a, b, features
-
-
-def _turnover(activity: Floats, a: Ints, b: Ints) -> Floats:
-    """How closely other candidates come and go with the change from a to b.
-
-    Drift moves all neurons at once. A neighbour that takes over by itself has no such company.
-    """
-    coarse = np.sqrt(activity.reshape(len(activity), 32, EPOCHS // 32).sum(axis=2))
-    coarse -= coarse.mean(axis=1, keepdims=True)
-    coarse /= np.linalg.norm(coarse, axis=1, keepdims=True) + 1e-9
-    change = coarse[a] - coarse[b]
-    echo = np.abs(change / (np.linalg.norm(change, axis=1, keepdims=True) + 1e-9) @ coarse.T)
-    echo[np.arange(a.size), a] = echo[np.arange(a.size), b] = 0
-    company: Floats = np.mean(echo**4, axis=1) ** 0.25 if a.size else np.empty(0)
-    return company
 
 
 def joined(candidates: Candidates, a: Ints, b: Ints, chance: Array) -> Candidates:
@@ -94,4 +79,15 @@ def joined(candidates: Candidates, a: Ints, b: Ints, chance: Array) -> Candidate
     share = (group == np.unique(group)[:, None]) * own.sizes
     precision = share @ candidates.rating[0] / share.sum(axis=1)
     accuracy = np.minimum((share > 0) @ candidates.rating[1], precision)
-    return Candidates.of(candidates.evidence, Sets.of(sets), np.array([precision, accuracy]))
+    apart = group[a] != group[b]
+    unjoined = np.zeros((3, len(sets)))
+    for mine, theirs in ((a[apart], b[apart]), (b[apart], a[apart])):
+        np.add.at(
+            unjoined[2],
+            np.searchsorted(np.unique(group), group[mine]),
+            chance[apart] * own.sizes[theirs],
+        )
+    unjoined /= unjoined + share.sum(axis=1)
+    return Candidates.of(
+        candidates.evidence, Sets.of(sets), np.array([precision, accuracy]), unjoined
+    )

@@ -4,6 +4,7 @@ from typing import Literal
 
 import numpy as np
 
+from spikeassay.consensus import graph_method
 from spikeassay.consensus.candidates import Evidence
 from spikeassay.consensus.model import Model, shipped_model
 from spikeassay.consensus.nodes import Sortings, gather_nodes
@@ -54,8 +55,6 @@ def merge(
     pairs = find_pairs(nodes)
     state = State.start(Evidence.of(nodes, pairs))
     if find_name(method, ["default", "graph"], what="method") == "graph":
-        from spikeassay.consensus import graph_method
-
         rated = rate_nodes(state.candidates, model.networks["rate_nodes"])
         chosen = graph_method.choose(
             nodes, pairs, model.classifiers, clusters=clusters, chooser=chooser

@@ -20,7 +20,7 @@ MAX_SORTINGS = 10
 MAX_NODES = 20_000
 """The sweep keeps a counter for every pair of nodes: 1.6 GB at this number."""
 
-_DEFAULT_RATE = 30_000.0  # the grid for spike times that come without a sample rate
+DEFAULT_RATE = 30_000.0  # the grid for spike times that come without a sample rate
 _RATE_ROUNDING = 1e-4  # 30000 for 30000.45, or 24414 for 24414.0625
 
 
@@ -120,7 +120,7 @@ def gather_nodes(sortings: Sortings) -> Nodes:
 def _common_rate(sortings: Mapping[str, Spikes]) -> float:
     rates = {name: spikes.sample_rate for name, spikes in sortings.items() if spikes.sample_rate}
     if not rates:
-        return _DEFAULT_RATE
+        return DEFAULT_RATE
     if max(rates.values()) > min(rates.values()) * (1 + _RATE_ROUNDING):
         found = listed((f"{name} {rate:,.8g} Hz" for name, rate in rates.items()), MAX_SORTINGS)
         raise InputError(

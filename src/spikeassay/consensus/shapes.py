@@ -52,7 +52,7 @@ class Shapes:
             "has_shapes": np.isfinite(likeness).astype(np.float64),
             "distance": np.log(np.hypot(*gap.T) + 3),
             "sideways": np.log(np.abs(gap[:, 0]) + 2),
-            "unlikeness": np.log(1.002 - likeness),
+            "unlikeness": np.log(1.0005 - likeness),
             "size_gap": size,
             "reach_gap": reach,
         }

@@ -16,6 +16,7 @@ from spikeassay.consensus.candidates import Candidates, Evidence, Links
 from spikeassay.consensus.events import Sets
 from spikeassay.consensus.join import join_features, joined
 from spikeassay.consensus.network import Features, Network
+from spikeassay.consensus.pairs import TOLERANCE
 from spikeassay.consensus.refine import Claims, member_features, pools
 from spikeassay.consensus.truth import Truth
 from spikeassay.core.arrays import Array
@@ -37,7 +38,9 @@ class State:
         """Every node is a candidate."""
         links = Links.of(evidence.trains.events, evidence.events)
         rating = evidence.rating
-        return cls(Candidates(evidence, evidence.trains, links, rating, np.zeros_like(rating)))
+        return cls(
+            Candidates(evidence, evidence.trains, links, rating, np.zeros((3, rating.shape[1])))
+        )
 
 
 class Step(Protocol):
@@ -62,8 +65,8 @@ class Rate:
     least_precision: float
     of_nodes: bool = False
     hidden: ClassVar[tuple[int, ...]] = (48, 24)
-    penalty: ClassVar[float] = 0.2
-    updates: ClassVar[int] = 2400
+    penalty: ClassVar[float] = 0.8
+    updates: ClassVar[int] = 1800
 
     def run(self, state: State, network: Network) -> State:  # noqa: D102
         rated = (rate_nodes if self.of_nodes else _rate)(state.candidates, network)
@@ -87,8 +90,8 @@ class Weigh:
     """Predict how many of each linked node's other spikes are the candidate's neuron's."""
 
     hidden: ClassVar[tuple[int, ...]] = (48, 24)
-    penalty: ClassVar[float] = 0.2
-    updates: ClassVar[int] = 2400
+    penalty: ClassVar[float] = 0.8
+    updates: ClassVar[int] = 1800
 
     def run(self, state: State, network: Network) -> State:  # noqa: D102
         features = member_features(state.candidates, Claims.of(state.candidates))
@@ -117,15 +120,22 @@ class Choose:
     def run(self, state: State, network: Network) -> State:  # noqa: D102
         candidates, sets, doubt = state.candidates, [], []
         assert state.trust is not None
-        for pool, features in pools(candidates, Claims.of(candidates), state.trust):
+        judged = pools(candidates, Claims.of(candidates), state.trust)
+        for unjoined, (pool, features) in zip(candidates.doubt[2], judged, strict=True):
             chance = network(features)[0]
             kept = chance > 0.5
+            # One spike can become two events where its nodes are not linked.
+            close = (
+                np.diff(candidates.evidence.events.seconds[pool[kept]], prepend=-np.inf)
+                <= TOLERANCE
+            )
+            kept[np.flatnonzero(kept)[close]] = False
             right, n = chance @ kept, max(np.count_nonzero(kept), 1)
             sets.append(pool[kept])
-            doubt.append([1 - right / n, (chance.sum() - right) / n])
+            doubt.append([1 - right / n, (chance.sum() - right) / n, unjoined])
         alive = [index for index, own in enumerate(sets) if own.size]
         chosen = Sets.of([sets[index] for index in alive])
-        doubts = np.reshape(doubt, (-1, 2)).T[:, alive].clip(0, 1)
+        doubts = np.reshape(doubt, (-1, 3)).T[:, alive].clip(0, 1)
         return State(
             Candidates.of(candidates.evidence, chosen, candidates.rating[:, alive], doubts)
         )
@@ -152,7 +162,7 @@ class Join:
     """Join the candidates that are probably one neuron."""
 
     hidden: ClassVar[tuple[int, ...]] = (32, 16)
-    penalty: ClassVar[float] = 0.4
+    penalty: ClassVar[float] = 0.8
     updates: ClassVar[int] = 1800
 
     def run(self, state: State, network: Network) -> State:  # noqa: D102

@@ -6,6 +6,7 @@ from contextlib import suppress
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from spikeassay.consensus import graph_method
 from spikeassay.consensus.candidates import Evidence
 from spikeassay.consensus.model import Model
 from spikeassay.consensus.network import Network, fit_network
@@ -43,8 +44,6 @@ def train(
     jobs
         Threads; by default all cores. The result does not depend on it.
     """
-    from spikeassay.consensus import graph_method
-
     require_at_least(1, variations=variations)
     if not cases:
         raise InputError("There is nothing to train on. Give one or more recordings with a truth.")
@@ -66,7 +65,7 @@ def fit_steps(
             return [_begin(sortings, truth)]
         # A variation may be left with sortings that share no unit.
         with suppress(InputError):
-            return [_begin(vary(sortings, truth, rng), truth)]
+            return [_begin(*vary(sortings, truth, rng))]
         return []
 
     tasks = [(case, variation) for case in cases for variation in range(variations)]

@@ -60,6 +60,23 @@ class Trains:
         )
         return cosine
 
+    def company(self, rows: Ints, against: Ints | None = None) -> Floats:
+        """How closely other trains come and go with each of `rows`, or with its lead over another.
+
+        Drift moves all neurons at once. One that starts or stops by itself has no such company.
+        """
+        course = np.sqrt(self.activity.reshape(len(self), 32, EPOCHS // 32).sum(axis=2))
+        course -= course.mean(axis=1, keepdims=True)
+        course /= np.linalg.norm(course, axis=1, keepdims=True) + 1e-9
+        change = course[rows] - (0 if against is None else course[against])
+        change /= np.linalg.norm(change, axis=1, keepdims=True) + 1e-9
+        echo = np.square(np.square(change @ course.T))
+        echo[np.arange(rows.size), rows] = echo[
+            np.arange(rows.size), rows if against is None else against
+        ] = 0
+        company: Floats = (echo.sum(axis=1) / max(len(self), 1)) ** 0.25
+        return company
+
     def features(self) -> dict[str, Floats]:
         """What a train's own spike times say about it."""
         sizes, crowding = self.sizes, self.crowding

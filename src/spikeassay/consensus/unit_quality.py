@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 from numba import njit
 
+from spikeassay.consensus.nodes import DEFAULT_RATE
 from spikeassay.consensus.waveforms import Signal, template_peaks, with_waveforms
 from spikeassay.core.arrays import Array, Floats, Ints
 from spikeassay.core.errors import InputError
@@ -13,7 +14,6 @@ from spikeassay.core.traces import Traces
 CENSORED, REFRACTORY = 0.2e-3, 1e-3
 """The default periods, in seconds."""
 
-_DEFAULT_RATE = 30_000.0
 _PRESENCE_BIN = 60.0  # seconds
 _BURST = 4e-3  # seconds after a spike during which the next one may be smaller
 
@@ -59,7 +59,7 @@ def quality(
     check_periods(censored, refractory)
     if spikes.trial_ids is not None:
         raise InputError("The spike times count from each trial's start. Give them one clock.")
-    rate, sizes = spikes.sample_rate or _DEFAULT_RATE, spikes.n_spikes
+    rate, sizes = spikes.sample_rate or DEFAULT_RATE, spikes.n_spikes
     samples = np.rint(spikes.times * rate).astype(np.int64)
     signal = None if traces is None else Signal.of(spikes, traces)
     start, seconds, notes = _extent(spikes, signal, duration)

@@ -1,7 +1,13 @@
 from .analysis import Analysis as Analysis
 from .analysis import analysis_page as analysis_page
 from .drawing import plot_panel as plot_panel
+from .graph_figures import plot_cluster_sizes as plot_cluster_sizes
+from .graph_figures import plot_decision_boundary as plot_decision_boundary
+from .graph_figures import plot_feature_correlations as plot_feature_correlations
+from .graph_figures import plot_feature_distribution as plot_feature_distribution
 from .html import render as render
+from .merge import merge_page as merge_page
+from .merge_score import score_page as score_page
 from .page import Page as Page
 from .plots import plot_confusion as plot_confusion
 from .plots import plot_information as plot_information
@@ -11,9 +17,3 @@ from .plots import plot_raster as plot_raster
 from .plots import plot_size_curve as plot_size_curve
 from .plots import plot_tuning as plot_tuning
 from .plots import plot_vector_indices as plot_vector_indices
-from .merge import merge_page as merge_page
-from .merge_score import score_page as score_page
-from .graph_figures import plot_cluster_sizes as plot_cluster_sizes
-from .graph_figures import plot_decision_boundary as plot_decision_boundary
-from .graph_figures import plot_feature_correlations as plot_feature_correlations
-from .graph_figures import plot_feature_distribution as plot_feature_distribution

@@ -37,12 +37,16 @@ _WITH_INTERVALS = {
 }
 
 
+def _is_category(column: pd.Series) -> bool:
+    return not pd.api.types.is_numeric_dtype(column) and column.astype(str).str.len().max() <= 20
+
+
 def unit_columns(units: pd.DataFrame, described: Sequence[str]) -> list[Column]:
     """Choose the columns to show: the id, some of the source's `described`, then the results."""
     results = _RESULTS | _UNCORRECTED
-    own = [name for name in described if name in units and name not in results]
-    # Text, such as the area or the curation label, says more than a number does.
-    own.sort(key=lambda name: pd.api.types.is_numeric_dtype(units[name]))
+    own = [name for name in described if name in units and name not in (*results, "sources")]
+    # A category, such as the area or the curation label, says more than a number does.
+    own.sort(key=lambda name: name != "predicted_accuracy" and not _is_category(units.loc[:, name]))
     return [
         Column("Unit", units.index, ".15g"),
         *(Column(name, units[name], ".6g") for name in own[:_MOST_DESCRIPTIONS]),

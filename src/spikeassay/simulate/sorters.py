@@ -95,7 +95,7 @@ def _templates(n: int, positions: Floats, rng: np.random.Generator) -> Array:
     places = rng.uniform(positions.min(axis=0) - 10, positions.max(axis=0) + 10, (n, 1, 2))
     decay = np.exp(-np.linalg.norm(places - positions, axis=2) / rng.uniform(18, 40, (n, 1)))
     peaks = rng.lognormal(np.log(110), 0.45, (n, 1)) * decay / decay.max(axis=1, keepdims=True)
-    return (shapes[:, :, None] * peaks[:, None]).astype(np.float32)
+    return np.asarray(shapes[:, :, None] * peaks[:, None], np.float32)
 
 
 def sortings(

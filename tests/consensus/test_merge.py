@@ -1,0 +1,161 @@
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import spikeassay as sa
+from spikeassay.consensus import Model, merge, score, train
+from spikeassay.consensus.nodes import gather_nodes
+from spikeassay.consensus.pairs import find_pairs, lag_histograms
+
+RATE = 30_000.0
+FLAWLESS = sa.simulate.Faults(0, 0, 0, 0, 0, lost=0.02, stray=0.005)
+
+
+@pytest.fixture(scope="module")
+def truth():
+    return sa.simulate.neurons(30, 300, rng=1)
+
+
+@pytest.fixture(scope="module")
+def sortings(truth):
+    return sa.simulate.sortings(truth, 4, rng=1)
+
+
+def bare(trains):
+    return sa.Spikes.from_trains(list(trains), sample_rate=RATE)
+
+
+def copies(trains, rng, n=3):
+    return [[train[rng.random(train.size) > 0.03] for train in trains] for _ in range(n)]
+
+
+@given(*[st.lists(st.integers(0, 300), min_size=1, max_size=40)] * 2, st.integers(0, 20))
+def test_lag_histograms_equal_all_pairwise_differences(a, b, reach):
+    nodes = gather_nodes([bare([np.array(a) / RATE]), bare([np.array([*b, 900]) / RATE])])
+    lags = np.subtract.outer(nodes.train(0), nodes.train(1)).ravel()
+    expected = np.bincount(lags[abs(lags) <= reach] + reach, minlength=2 * reach + 1)
+    assert (lag_histograms(nodes, np.array([0]), np.array([1]), reach)[0] == expected).all()
+
+
+def test_the_sweep_finds_the_shared_neurons_and_their_shift(truth):
+    nodes = gather_nodes([truth, replace(truth, times=truth.times + 21 / RATE)])
+    pairs = find_pairs(nodes)
+    assert (pairs.second - pairs.first).tolist() == [truth.n_units] * truth.n_units
+    assert set(abs(pairs.shift)) == {21}
+    assert set(pairs.agreement) == {1}
+
+
+@pytest.mark.parametrize("times_alone", [False, True])
+def test_the_merge_beats_every_sorter_and_knows_how_well_it_did(truth, sortings, times_alone):
+    merged = merge([bare(s.trains()) for s in sortings] if times_alone else sortings)
+    result, singles = score(merged.spikes, truth), [score(s, truth) for s in sortings]
+    assert result.well_detected >= max(28, *(single.well_detected + 2 for single in singles))
+    assert result.spurious <= 1
+    assert (merged.spikes.units.predicted_accuracy - result.units.accuracy).abs().mean() < 0.08
+    assert len(merged.sources) == sum(s.n_units for s in sortings)
+    assert set(merged.votes) <= {1, 2, 3, 4}
+    assert all((np.diff(train) > 0).all() for train in merged.spikes.trains())
+
+
+def test_neither_order_nor_scale_changes_the_spikes(sortings):
+    named = dict(zip("abcd", sortings, strict=True))
+    other = {
+        name: replace(s, templates=s.templates * 4.0**i, amplitudes=s.amplitudes / 8.0**i)
+        for i, (name, s) in enumerate(reversed(named.items()))
+    }
+    first, second = merge(named), merge(other)
+    np.testing.assert_array_equal(first.spikes.times, second.spikes.times)
+    pd.testing.assert_frame_equal(first.sources, second.sources)
+
+
+def test_a_split_is_joined_and_a_mixture_and_a_duplicate_go(truth, rng):
+    a, b, c = copies(truth.trains(), rng)
+    a += [a[0][a[0] > 150], a[5][::2]]
+    a[0] = a[0][a[0] <= 150]
+    b[1] = np.concatenate([b[1], b.pop()])
+    merged = merge({"a": bare(a), "b": bare(b), "c": bare(c)})
+    result = score(merged.spikes, truth)
+    assert (result.n_units, result.well_detected) == (30, 30)
+    fate = merged.sources.set_index(["sorting", "unit"]).fate
+    assert [fate["a", 0], fate["a", 30], fate["a", 31], fate["b", 1]] == [
+        "joined",
+        "joined",
+        "duplicate",
+        "mixture",
+    ]
+
+
+@pytest.mark.parametrize("times_alone", [False, True])
+def test_a_good_unit_that_one_sorter_found_is_kept(truth, times_alone):
+    first, *rest = sa.simulate.sortings(truth, 3, faults=FLAWLESS, rng=2)
+    lone = np.argsort(truth.n_spikes)[[15, 22, 29]]
+    chosen = [first, *(s.select(~score(s, truth).units.neuron.isin(lone).to_numpy()) for s in rest)]
+    merged = merge([bare(s.trains()) for s in chosen] if times_alone else chosen)
+    assert (score(merged.spikes, truth).neurons.accuracy[lone] > 0.85).all()
+
+
+def test_neighbours_active_in_different_epochs_stay_apart(truth):
+    trains = truth.trains()
+    for early in range(0, 8, 2):
+        handover = 90 + 20 * early
+        trains[early], trains[early + 1] = (
+            trains[early][trains[early] < handover],
+            trains[early + 1][trains[early + 1] > handover],
+        )
+    relayed = sa.simulate.on_a_probe(sa.Spikes.from_trains(trains), rng=3)
+    # The second of each pair has the first's place on the probe, and a waveform of its own.
+    peaks = np.ptp(relayed.templates, axis=1)
+    relayed.templates[1:8:2] *= (peaks[0:8:2] / peaks[1:8:2])[:, None]
+    result = score(merge(sa.simulate.sortings(relayed, 3, faults=FLAWLESS, rng=3)).spikes, relayed)
+    assert result.overmerged == 0
+    assert result.well_detected == 30
+
+
+def test_ten_reruns_and_empty_or_one_spike_units_do_no_harm(truth, rng):
+    merged = merge(
+        [bare([*trains, [], [1.0 + i]]) for i, trains in enumerate(copies(truth.trains(), rng, 10))]
+    )
+    result = score(merged.spikes, truth)
+    assert (result.n_units, result.well_detected) == (30, 30)
+    assert (merged.sources.fate == "empty").sum() == 10
+
+
+def test_sortings_that_cannot_be_merged_are_refused(sortings):
+    first, second = sortings[:2]
+    elsewhere = sa.simulate.sortings(sa.simulate.neurons(30, 300, rng=9), 1)[0]
+    for given_, message in [
+        ([first], "has 1"),
+        ([first, first], "same spikes"),
+        ([first, second, elsewhere], "sorting 3.*different recordings"),
+        ([first, replace(second, sample_rate=25_000.0)], "25,000 Hz"),
+    ]:
+        with pytest.raises(sa.InputError, match=message):
+            merge(given_)
+
+
+def test_a_rounded_sample_rate_is_the_same_clock(truth, sortings):
+    exact = [replace(s, times=s.times * RATE / 30_000.45, sample_rate=30_000.45) for s in sortings]
+    merged = merge([sortings[0], *exact[1:]]).spikes
+    assert merged.sample_rate == 30_000.45
+    assert score(replace(merged, times=merged.times * 30_000.45 / RATE), truth).well_detected >= 28
+
+
+def test_a_trained_model_survives_storage_and_works_on_another_recording(truth, sortings):
+    other = sa.simulate.neurons(25, 120, rng=5)
+    model = train([(sa.simulate.sortings(other, 4, rng=5), other)], variations=8, jobs=1)
+    stored = Model.from_arrays(model.to_arrays())
+    assert score(merge(sortings, model=stored).spikes, truth).well_detected >= 25
+
+
+def test_a_real_sorting_merged_with_copies_of_itself_keeps_its_good_units(real_data, rng):
+    real = sa.read(real_data / "phy" / "kilosort4").spikes
+    jittered = [
+        bare(train + rng.integers(-3, 4, train.size) / RATE for train in trains)
+        for trains in copies(real.trains(), rng, 2)
+    ]
+    accuracy = score(merge([real, *jittered]).spikes, real).neurons.accuracy
+    assert (accuracy[real.units.curation == "good"] >= 0.8).mean() >= 0.93

@@ -1,0 +1,1 @@
+"""Rebuilding the merge model that comes with the package."""

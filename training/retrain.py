@@ -1,0 +1,30 @@
+"""Train the model that comes with the package.
+
+    python -m training.retrain FOLDER...
+
+The folders are recordings with ground truth, such as `make_recordings.py` writes.
+"""
+
+import sys
+from pathlib import Path
+
+import numpy as np
+
+import spikeassay as sa
+from spikeassay.workflow.sortings import read_case
+
+MODEL = Path(__file__).parents[1] / "src" / "spikeassay" / "consensus" / "model.npz"
+
+
+def train_on(folders, **options):
+    """Fit to the folders, and to simulated sorters, whose faults are of other kinds."""
+    cases = [(list(named.values()), truth) for named, truth in map(read_case, folders)]
+    for seed, (seconds, rate, missed) in enumerate([(100, 6, 0.1), (300, 4, 0.35), (600, 2, 0.05)]):
+        truth = sa.simulate.neurons(25, seconds, rate=rate, rng=1000 + seed)
+        faults = sa.simulate.Faults(missed=missed)
+        cases.append((sa.simulate.sortings(truth, 5, faults=faults, rng=1000 + seed), truth))
+    return sa.consensus.train(cases, **options)
+
+
+if __name__ == "__main__":
+    np.savez_compressed(MODEL, **train_on(sorted(map(Path, sys.argv[1:]))).to_arrays())
