@@ -1,3 +1,5 @@
+from .binning import discretise as discretise
+from .estimators import ESTIMATORS as ESTIMATORS
 from .groups import joint as joint
 from .over_time import TimeCourse as TimeCourse
 from .over_time import time_course as time_course

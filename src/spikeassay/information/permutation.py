@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from math import isqrt
+from typing import Protocol
 
 import numpy as np
 from numba import njit
@@ -20,9 +21,24 @@ _MOST_VALUES = 2**22  # in one task's shuffles
 _TIE = 1e-4  # relative; covers the rounding of the scores to whole numbers
 
 
+class Testable(Protocol):
+    """A cohort with a statistic that can be permuted."""
+
+    @property
+    def design(self) -> Design:
+        """The design of its trials."""
+
+    @property
+    def n_units(self) -> int:
+        """The number of its units."""
+
+    def count(self, units: Ints, n: int, rng: np.random.Generator) -> Ints:
+        """Count how many of `n` permutations reach the statistic of each of these units."""
+
+
 @dataclass(frozen=True, eq=False)
 class Scores:
-    """What the test needs of a cohort.
+    """A cohort's scores; the statistic is the sum over conditions of |summed scores|^2 / trials.
 
     Attributes
     ----------
@@ -35,6 +51,15 @@ class Scores:
     values: NDArray[np.int32]
     design: Design
 
+    @property
+    def n_units(self) -> int:
+        """The number of units."""
+        return int(self.values.shape[1])
+
+    def count(self, units: Ints, n: int, rng: np.random.Generator) -> Ints:
+        """Count how many of `n` permutations reach the statistic of each of these units."""
+        return _count(self.values[:, units], self.design, n, rng)
+
 
 def score(levels: Levels, design: Design) -> Scores:
     """Score each response by its first two orthonormal polynomials."""
@@ -44,24 +69,21 @@ def score(levels: Levels, design: Design) -> Scores:
 
 
 def label_p_values(
-    cohorts: Sequence[Scores],
+    cohorts: Sequence[Testable],
     *,
     permutations: int | None,
     rng: np.random.Generator,
     jobs: int | None,
 ) -> Floats:
-    """Test the units of all cohorts, in order, as one family.
-
-    The statistic is the sum over conditions of |summed scores|^2 / trials.
-    """
-    sizes = [cohort.values.shape[1] for cohort in cohorts]
+    """Test the units of all cohorts, in order, as one family."""
+    sizes = [cohort.n_units for cohort in cohorts]
     owner = np.repeat(np.arange(len(cohorts)), sizes)
     first = np.cumsum([0, *sizes])
 
     def run(task: tuple[Ints, int], rng: np.random.Generator) -> Ints:
         tests, n = task
         home = owner[tests[0]]
-        return _count(cohorts[home].values[:, tests - first[home]], cohorts[home].design, n, rng)
+        return cohorts[home].count(tests - first[home], n, rng)
 
     def count(tests: Ints, n: int, rng: np.random.Generator) -> Ints:
         tasks = [

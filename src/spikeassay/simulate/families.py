@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import entr, gammainc, gammaln, ndtr, xlogy
+from scipy.special import gammainc, gammaln, ndtr, xlogy
 
 from spikeassay.core.arrays import Floats, Ints, Seed
 from spikeassay.core.errors import find_name, require_at_least
@@ -24,11 +24,15 @@ class KnownCells:
         Each trial's stimulus, from 0, in random order.
     bits
         Each cell's mutual information with the stimulus, summed over its exact distributions.
+    floor
+        The standard error, in bits, of an observer who knows how informative each response is
+        and only averages that over these trials. No unbiased, model-free estimate does better.
     """
 
     counts: Floats
     stimulus: Ints
     bits: Floats
+    floor: Floats
 
 
 def known_cells(
@@ -64,7 +68,7 @@ def known_cells(
     distribution = _NOISES[find_name(noise, _NOISES, what="kind of noise")]
     generator = np.random.default_rng(rng)
     stimulus = np.repeat(np.arange(n_stimuli), n_repeats)
-    counts, bits = np.empty((stimulus.size, n_cells)), np.empty(n_cells)
+    counts, (bits, variance) = np.empty((stimulus.size, n_cells)), np.empty((2, n_cells))
     for cell in range(n_cells):
         angles = 2 * np.pi * (np.arange(n_stimuli) / n_stimuli + generator.random())
         shape = tuning(angles, generator)
@@ -72,14 +76,19 @@ def known_cells(
         support = np.arange(4 * means.max() + 40)
         chances = np.maximum(distribution(support, means, generator), 0)
         chances /= chances.sum(axis=1, keepdims=True)
-        bits[cell] = (entr(chances.mean(axis=0)).sum() - entr(chances).sum() / n_stimuli) / np.log(
-            2
-        )
+        bits[cell], variance[cell] = _information(chances)
         drawn = generator.multinomial(n_repeats, chances)
         by_stimulus = np.repeat(np.tile(support, n_stimuli), drawn.ravel()).reshape(n_stimuli, -1)
         counts[:, cell] = generator.permuted(by_stimulus, axis=1).ravel()
     order = generator.permutation(stimulus.size)
-    return KnownCells(counts[order], stimulus[order], bits)
+    return KnownCells(counts[order], stimulus[order], bits, np.sqrt(variance / stimulus.size))
+
+
+def _information(chances: Floats) -> tuple[float, float]:
+    """Return the mean of a trial's bits, and their variance within stimulus."""
+    trial_bits = np.log2(np.maximum(chances, 1e-300) / np.maximum(chances.mean(axis=0), 1e-300))
+    means = np.sum(chances * trial_bits, axis=1, keepdims=True)
+    return means.mean(), np.sum(chances * (trial_bits - means) ** 2, axis=1).mean()
 
 
 def _selective(angles: Floats, rng: Rng) -> Floats:
