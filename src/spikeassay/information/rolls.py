@@ -36,6 +36,11 @@ def bin_responses(values: Array, n_bins: int) -> Ints:
 def first_order_bias(tables: Floats) -> Floats:
     """Return the Panzeri-Treves term C1 in bits, as Rolls's programs compute it."""
     within = relevant_bins(tables.reshape(-1, tables.shape[2])).reshape(tables.shape[:2])
+    return bias_from_bins(tables, within)
+
+
+def bias_from_bins(tables: Floats, within: Ints) -> Floats:
+    """Return C1, given the ``(unit, condition)`` numbers of relevant bins."""
     overall = np.count_nonzero(tables.sum(axis=1), axis=1)
     freedom = np.sum(within - 1, axis=1) - (overall - 1)
     return np.asarray(freedom / (2 * np.log(2) * tables.sum(axis=(1, 2))))

@@ -14,6 +14,7 @@ from spikeassay.io.count_table import read_count_table
 from spikeassay.io.nwb import is_nwb, read_nwb
 from spikeassay.io.options import ReadOptions
 from spikeassay.io.phy import is_phy, read_phy
+from spikeassay.io.rolls import is_rolls, read_rolls
 from spikeassay.io.screening import time_notes, without_noise
 from spikeassay.io.spike_table import read_spike_table
 from spikeassay.io.text import load_table
@@ -105,6 +106,7 @@ def _reader_for(path: Path) -> Reader:
     formats: tuple[tuple[Callable[[Path], bool], Reader], ...] = (
         (is_nwb, read_nwb),
         (is_phy, read_phy),
+        (is_rolls, read_rolls),
         (Path.is_file, _read_text),
     )
     for recognises, reader in formats:

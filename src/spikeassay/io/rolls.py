@@ -1,0 +1,120 @@
+"""The input of Rolls's programs: a row a trial, with the stimulus and then each cell's rate."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from spikeassay.core.arrays import Array
+from spikeassay.core.errors import InputError, counted, listed
+from spikeassay.core.recording import Recording
+from spikeassay.core.responses import make_responses
+from spikeassay.io.mat import is_mat, load_variables
+from spikeassay.io.options import ReadOptions
+
+_VARIABLES = ["num_c", "num_s", "infom"]
+_OPENING = re.compile(r"\s*(\d+)[ \t]+(\d+)[ \t]*\n\s*(\d+(?:\.0*)?[ \t]+[^\n,;]+)(?:\n|$)")
+
+
+def is_rolls(path: Path) -> bool:
+    """Whether `path` is a Matlab file, or text that opens with ``num_c num_s``."""
+    if is_mat(path) or not path.is_file():
+        return is_mat(path)
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        opening = _OPENING.match(file.read(4096))
+    if opening is None or len(opening[3].split()) > 2:
+        return opening is not None
+    # One cell's file looks like any table of two columns, unless it has just the stimuli it names.
+    stimuli = {words[0] for _, words in _lines(path)[1:]}
+    n_cells, n_stimuli = int(opening[1]), int(opening[2])
+    return n_cells == 1 and len(stimuli) == n_stimuli and stimuli == set(map(str, range(n_stimuli)))
+
+
+def read_rolls(path: Path, options: ReadOptions) -> Recording:
+    """Read either layout as a count table with a trial column ``stimulus``, counting from 1."""
+    n_cells, n_stimuli, rows, places = _load_mat(path) if is_mat(path) else _load_text(path)
+    if options.trials is not None:
+        raise InputError(f"{path} names each trial's stimulus itself. Leave out --trials.")
+    first = 1 if is_mat(path) else 0
+    stimulus, rates = rows[:, 0].astype(np.float64), rows[:, 1:]
+    last = first + n_stimuli - 1
+    if not (
+        valid := (stimulus >= first) & (stimulus <= last) & (stimulus == stimulus.round())
+    ).all():
+        row = valid.argmin()
+        raise InputError(
+            f"{path}, {places[row]}: the stimulus is {stimulus[row]:g}, but with num_s = "
+            f"{n_stimuli} it must be a whole number from {first} to {last}. Correct it, or num_s."
+        )
+    if not (valid := np.isfinite(rates) & (rates >= 0)).all():
+        row, cell = np.unravel_index(valid.argmin(), valid.shape)
+        raise InputError(
+            f"{path}, {places[row]}, column {cell + 2}: the rate is {rates[row, cell]:g}. Give a "
+            "count or rate of zero or more, or remove the trial."
+        )
+    trials = pd.DataFrame({"stimulus": stimulus.astype(np.int64) + 1 - first})
+    narrow = rates.astype(np.float32, order="C")
+    values = narrow if np.array_equal(narrow, rates) else rates.astype(np.float64, order="C")
+    notes = [] if first else [f"{path.name} counts stimuli from 0; the results count from 1."]
+    if (n_seen := trials["stimulus"].nunique()) < n_stimuli:
+        notes.append(f"num_s is {n_stimuli}, but only {n_seen} of the stimuli have trials.")
+    responses = make_responses(values, trials, pd.DataFrame(index=pd.RangeIndex(1, n_cells + 1)))
+    return Recording(trials=trials, responses=responses, notes=tuple(notes), files=(path,))
+
+
+def _load_mat(path: Path) -> tuple[int, int, Array, list[str]]:
+    variables = load_variables(path, _VARIABLES)
+    if missing := [name for name in _VARIABLES if name not in variables]:
+        raise InputError(
+            f"{path} is a Matlab file without {listed(missing)}. Save num_c, num_s and infom (a "
+            "row a trial: the stimulus, then each cell's rate), or save the table as plain CSV."
+        )
+    n_cells, n_stimuli = (_whole_number(path, name, variables[name]) for name in _VARIABLES[:2])
+    rows = variables["infom"]
+    if not isinstance(rows, np.ndarray) or rows.dtype.kind not in "biuf" or rows.ndim != 2:
+        raise InputError(
+            f"{path}: infom is not a full matrix of real numbers with several trials. Give it a "
+            "row a trial: the stimulus, then each cell's rate."
+        )
+    if rows.shape[1] != n_cells + 1:
+        remedy = "Transpose infom" if len(rows) == n_cells + 1 else "Correct num_c or infom"
+        raise InputError(
+            f"{path}: num_c is {n_cells}, so infom needs {n_cells + 1} columns (the stimulus, then "
+            f"each cell), but it is {len(rows)} x {rows.shape[1]}. {remedy}."
+        )
+    return n_cells, n_stimuli, rows, [f"infom row {row + 1}" for row in range(len(rows))]
+
+
+def _whole_number(path: Path, name: str, value: Any) -> int:
+    number = (
+        value.item() if isinstance(value, np.ndarray | np.generic) and value.size == 1 else value
+    )
+    if not isinstance(number, int | float) or not number >= 1 or number % 1 != 0:
+        raise InputError(f"{path}: {name} is {value!s:.40}. Make it one whole number, 1 or more.")
+    return int(number)
+
+
+def _lines(path: Path) -> list[tuple[int, list[str]]]:
+    """Number the lines that are not blank, and split each into its first word and the rest."""
+    lines = path.read_text(encoding="utf-8-sig", errors="replace").splitlines()
+    return [(n, words) for n, line in enumerate(lines, 1) if (words := line.split(maxsplit=1))]
+
+
+def _load_text(path: Path) -> tuple[int, int, Array, list[str]]:
+    (_, header), *lines = _lines(path)
+    n_cells, n_stimuli = map(int, header)
+    rows = []
+    for number, parts in lines:
+        words = " ".join(parts).split()
+        if len(words) != n_cells + 1:
+            raise InputError(
+                f"{path}, line {number}: found the stimulus and {counted(len(words) - 1, 'rate')}, "
+                f"but num_c is {n_cells}. Correct the line, or num_c in the first line."
+            )
+        try:
+            rows.append(np.array(words, np.float64))
+        except ValueError as error:
+            raise InputError(f"{path}, line {number}: {error}. Give numbers only.") from error
+    return n_cells, n_stimuli, np.array(rows), [f"line {number}" for number, _ in lines]
