@@ -1,6 +1,7 @@
-"""Score the default information estimate and its interval against exactly known truths.
+"""Score the information estimators, and the default's interval, against exactly known truths.
 
-Run ``python benchmarks/information_accuracy.py [CELLS]``, with CELLS for each kind of cell.
+Run ``python benchmarks/information_accuracy.py [CELLS [FIGURE]]``, with CELLS for each kind of
+cell. FIGURE is a file in which to draw the held-out errors.
 """
 
 import sys
@@ -8,61 +9,119 @@ from itertools import product
 
 import numpy as np
 import pandas as pd
+from matplotlib.figure import Figure
 
 from spikeassay.information import per_unit
 from spikeassay.simulate.families import known_cells
 
-SHAPES = [(2, 4), (2, 12), (2, 200), (8, 4), (8, 8), (8, 16), (8, 64), (8, 200)]
-SHAPES += [(20, 10), (60, 30), (100, 4), (100, 12), (100, 200)]
+BY_TRIALS = [(8, 4), (8, 8), (8, 16), (8, 32), (8, 64), (8, 200)]
+BY_STIMULI = [(2, 12), (8, 12), (30, 12), (100, 12)]
+SHAPES = sorted([*BY_TRIALS, *BY_STIMULI, (2, 4), (2, 200), (60, 30), (100, 4)])
 MEAN_COUNTS = {"sparse": (0.05, 0.4), "low": (0.5, 3.0), "high": (8.0, 25.0)}
-# The constants of the estimator were chosen on the first set and on retinal counts, not the second.
+# The default's constants were chosen on the first two sets and on retinal counts, never the third.
 FAMILIES = {
-    "development": (["flat", "weak", "sharp"], ["poisson", "over", "under", "lapse", "varcode"]),
-    "held out": (["flat", "graded", "selective"], ["burst", "states", "gaussian"]),
+    "standard": (["flat", "weak", "sharp"], ["poisson", "over", "under", "lapse", "varcode"]),
+    "irregular": (["flat", "graded", "selective"], ["burst", "states", "gaussian"]),
+    "held out": (
+        ["flat", "ramp", "suppressed"],
+        ["saturating", "doublets", "distracted", "outliers"],
+    ),
 }
+RIVALS = ["rolls, fewer bins", "panzeri-treves", "panzeri-treves, 4 bins", "nsb"]
+OTHERS = ["plug-in", "miller-madow", "quadratic", "shuffle"]
 
 
-def estimate(families, n_stimuli, n_repeats, n_cells, rng):
+def estimate(families, levels, shape, n_cells, rivals, rng):
     """Return a row a cell, with its estimates, its truth and its range of counts."""
     counts, facts = [], []
-    for level, profile, noise in product(MEAN_COUNTS, *families):
+    for level, profile, noise in product(levels, *families):
         kind = {"profile": profile, "noise": noise, "mean_count": MEAN_COUNTS[level]}
-        cells = known_cells(n_cells, n_stimuli, n_repeats, rng=rng, **kind)
+        cells = known_cells(n_cells, *shape, rng=rng, **kind)
         counts.append(cells.counts[np.argsort(cells.stimulus)])
-        facts.append(pd.DataFrame({"truth": cells.bits, "level": level}))
-    stimulus = np.repeat(np.arange(n_stimuli), n_repeats)
-    table = per_unit(np.hstack(counts), stimulus, permutations=99, rng=rng, jobs=1)
+        facts.append(pd.DataFrame({"truth": cells.bits, "floor": cells.floor, "level": level}))
+    data = np.hstack(counts), np.repeat(np.arange(shape[0]), shape[1])
+    table = per_unit(*data, permutations=99, jobs=1)
+    table = table.rename(columns={"info_bits": "default", "info_rolls_bits": "rolls"})
+    for name in rivals:
+        estimator, _, bins = name.partition(", ")
+        n_bins = {"": None, "4 bins": 4, "fewer bins": min(20, shape[1] - 1)}[bins]
+        options = {"estimator": estimator, "n_bins": n_bins, "permutations": 1, "jobs": 1}
+        table[name] = per_unit(*data, **options).info_bits
     return table.join(pd.concat(facts, ignore_index=True))
 
 
-def summarise(cells):
-    def rmse(rows, column):
-        return np.sqrt(np.mean((rows[column] - rows.truth) ** 2))
+def errors(cells, rivals):
+    """Return each estimator's RMSE in bits, and the sampling floor."""
+    misses = cells[["default", "rolls", *rivals]].sub(cells.truth, axis=0)
+    return np.sqrt((misses.assign(floor=cells.floor) ** 2).mean())
 
+
+def summarise(cells):
     def ratio(rows):
-        return rmse(rows, "info_bits") / rmse(rows, "info_rolls_bits")
+        rmse = errors(rows, [])
+        return rmse["default"] / rmse["rolls"]
 
     noise = cells.truth < 1e-9
     covered = cells.truth.round(9).between(cells.info_bits_low, cells.info_bits_high)
     return {
-        "rmse": rmse(cells, "info_bits"),
-        "rolls": rmse(cells, "info_rolls_bits"),
-        "ratio": ratio(cells),
+        **errors(cells, RIVALS),
+        "over rolls": ratio(cells),
         **{level: ratio(cells[cells.level == level]) for level in MEAN_COUNTS},
-        "noise bits": cells.info_bits[noise].mean(),
+        "noise bits": cells.default[noise].mean(),
+        "tuned bias": (cells.default - cells.truth)[~noise].mean(),
         "p<=.05": (cells.p_value[noise] <= 0.05).mean(),
         "covers 0": covered[noise].mean(),
         "covers truth": covered[~noise].mean(),
     }
 
 
-def main(n_cells=20, seed=2028):
-    rng = np.random.default_rng(seed)
+def draw(table, path):
+    styles = {
+        "default": {"label": "Default", "color": "#0072b2", "linewidth": 2.5, "zorder": 3},
+        "rolls": {"label": "Rolls, 20 bins", "color": "#d55e00"},
+        "panzeri-treves": {"label": "Panzeri-Treves", "color": "#009e73"},
+        "panzeri-treves, 4 bins": {"label": "Panzeri-Treves, 4 bins", "color": "#e69f00"},
+        "nsb": {"label": "NSB", "color": "#cc79a7"},
+        "floor": {"label": "Sampling floor", "color": "0.4", "linestyle": "--", "marker": ""},
+    }
+    panels = [
+        (BY_TRIALS, "trials", "Trials a stimulus (8 stimuli)"),
+        (BY_STIMULI, "stimuli", "Stimuli (12 trials each)"),
+    ]
+    figure = Figure(figsize=(9, 3.6), layout="constrained")
+    for axes, (shapes, along, label) in zip(
+        figure.subplots(1, 2, sharey=True), panels, strict=True
+    ):
+        rows = table.loc[shapes].reset_index()
+        for column, style in styles.items():
+            axes.loglog(rows[along], rows[column], **({"marker": "o", "markersize": 4} | style))
+        axes.set_xticks(rows[along], rows[along])
+        axes.set(xlabel=label, yticks=[0.01, 0.03, 0.1, 0.3])
+        axes.yaxis.set_major_formatter("{x:g}")
+        axes.minorticks_off()
+        axes.spines[["top", "right"]].set_visible(False)
+    figure.axes[0].set_ylabel("Root-mean-square error (bits)")
+    figure.legend(handles=list(axes.lines), loc="outside right center", frameon=False)
+    figure.savefig(path, dpi=130)
+
+
+def main(n_cells=30, figure=None, seed=2028):
+    rng, n_cells = np.random.default_rng(seed), int(n_cells)
+    everyone, rmse = RIVALS + OTHERS, {}
+    for n in (8, 16, 32, 64):
+        cells = estimate(FAMILIES["standard"], ["low", "high"], (8, n), 4 * n_cells, everyone, rng)
+        rmse[n] = errors(cells, everyone)
+    print(f"standard, without sparse cells: RMSE by trials\n{pd.DataFrame(rmse).round(4)}")
     for name, families in FAMILIES.items():
-        rows = {shape: summarise(estimate(families, *shape, n_cells, rng)) for shape in SHAPES}
+        rows = {
+            shape: summarise(estimate(families, MEAN_COUNTS, shape, n_cells, RIVALS, rng))
+            for shape in SHAPES
+        }
         table = pd.DataFrame(rows).T.rename_axis(["stimuli", "trials"])
         print(f"\n{name}\n{table.round(3).to_string()}", flush=True)
+    if figure:
+        draw(table, figure)
 
 
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+    main(*sys.argv[1:])

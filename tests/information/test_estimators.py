@@ -61,10 +61,31 @@ def test_chance_deviance_matches_random_tables(repeats, rng):
 
 
 @pytest.mark.parametrize(
-    "noise", ["poisson", "over", "under", "lapse", "varcode", "burst", "states", "gaussian"]
+    "noise",
+    [
+        "poisson",
+        "over",
+        "under",
+        "lapse",
+        "varcode",
+        "burst",
+        "states",
+        "gaussian",
+        "saturating",
+        "doublets",
+        "distracted",
+        "outliers",
+    ],
 )
 def test_known_cells_have_the_information_they_claim(noise):
     cells = known_cells(3, 4, 20_000, profile="sharp", noise=noise)
     index = cells.counts.T.astype(int)
     tables = tabulate(index, index.max() + 1, design_of(cells.stimulus))
     np.testing.assert_allclose(plug_in_information(tables), cells.bits, atol=0.012)
+
+
+def test_the_floor_is_the_scatter_of_a_well_sampled_estimate():
+    cells = known_cells(400, 4, 2000, profile="ramp", noise="saturating")
+    index = cells.counts.T.astype(int)
+    errors = plug_in_information(tabulate(index, index.max() + 1, design_of(cells.stimulus)))
+    assert np.std((errors - cells.bits) / cells.floor) == pytest.approx(1, abs=0.12)

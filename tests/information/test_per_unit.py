@@ -63,6 +63,12 @@ def test_tuned_cells_beat_rolls_and_are_covered(n_stimuli, n_repeats):
     assert coverage(table, cells.bits) > 0.88
 
 
+def test_a_cell_with_two_gains_is_not_underrated_on_few_trials():
+    cells = known_cells(100, 8, 16, profile="graded", noise="states", mean_count=(8, 25))
+    table = per_unit(cells.counts, cells.stimulus, permutations=1)
+    assert table.info_bits.mean() > 0.85 * cells.bits.mean()  # a quadratic alone finds two thirds
+
+
 def test_a_code_that_is_not_smooth_is_found(rng):
     labels = np.arange(400) % 2
     table = per_unit(2 * rng.poisson(5, 400) + labels, labels)

@@ -58,7 +58,7 @@ def _equal_width(responses: Floats, n_bins: int) -> Ints:
     above = responses - responses.min(axis=1, keepdims=True)
     span = above.max(axis=1, keepdims=True)
     position = n_bins * above / np.where(span > 0, span, 1)
-    return np.minimum((position + _ROUNDING).astype(np.int64), n_bins - 1)
+    return np.asarray(np.minimum(position + _ROUNDING, n_bins - 1), np.int64)
 
 
 def _equal_count(responses: Floats, n_bins: int) -> Ints:

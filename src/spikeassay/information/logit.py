@@ -18,17 +18,22 @@ class LogitFit:
 
     Attributes
     ----------
+    weights
+        ``(unit, condition, power)``.
     log_ratio
         ``(unit, condition, level)``: ln P(condition | level) - ln P(condition).
     freedom
         ``(unit, condition, power)``: how far the data, not the penalty, set each weight (0 to 1).
     """
 
+    weights: Floats
     log_ratio: Floats
     freedom: Floats
 
 
-def fit_logit(tables: Floats, basis: Floats, ridge: Floats) -> LogitFit:
+def fit_logit(
+    tables: Floats, basis: Floats, ridge: Floats, *, start: Floats | None = None
+) -> LogitFit:
     """Fit P(s | level) ~ P(s) exp(w_s . basis[level]) by damped Newton steps.
 
     Parameters
@@ -39,9 +44,13 @@ def fit_logit(tables: Floats, basis: Floats, ridge: Floats) -> LogitFit:
         ``(unit, level, power)``, starting with the constant.
     ridge
         For each power but the constant, the penalty is half this times its squared weights.
+    start
+        The weights of a fit with fewer powers, which save steps.
     """
     ridge = np.r_[_INTERCEPT_RIDGE, ridge]
     weights = np.zeros((*tables.shape[:2], ridge.size))
+    if start is not None:
+        weights[..., : start.shape[2]] = start
     active = np.arange(len(tables))
     for _ in range(_MOST_STEPS):
         problem = _Problem(tables[active], basis[active], ridge)
@@ -52,7 +61,7 @@ def fit_logit(tables: Floats, basis: Floats, ridge: Floats) -> LogitFit:
     problem = _Problem(tables, basis, ridge)
     log_ratio = problem.log_ratio(weights)
     variances = problem.curvature(problem.expected(log_ratio)).inverse_diagonal()
-    return LogitFit(log_ratio, 1 - ridge * variances)
+    return LogitFit(weights, log_ratio, 1 - ridge * variances)
 
 
 @dataclass(frozen=True, eq=False)

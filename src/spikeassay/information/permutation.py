@@ -82,7 +82,7 @@ def label_p_values(
 
     def run(task: tuple[Ints, int], rng: np.random.Generator) -> Ints:
         tests, n = task
-        home = owner[tests[0]]
+        home = int(owner[tests[0]])
         return cohorts[home].count(tests - first[home], n, rng)
 
     def count(tests: Ints, n: int, rng: np.random.Generator) -> Ints:

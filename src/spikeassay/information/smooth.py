@@ -16,12 +16,11 @@ from spikeassay.information.levels import Levels, tabulate
 from spikeassay.information.logit import fit_logit
 from spikeassay.information.tables import chance_deviance, independent_counts, plug_in_information
 
-_RIDGE = np.array([0.002, 0.002, 0.3, 1.0])  # for each power of the response
+_RIDGE = np.array([0.002, 0.002, 0.02, 0.05])  # for each power of the response
 DEGREE = _RIDGE.size
-_QUARTIC_REPEATS = 20  # with fewer trials a condition, higher powers add only noise
 # A refinement counts half if it gains this many standard deviations: for a unit in which the
 # quadratic finds nothing, and for one in which it finds almost pure signal.
-_EVIDENCE = (3.5, 1.0)
+_EVIDENCE = (3.5, 1.5)
 _STRONG_SHARE = 0.7  # of signal in the deviance, from which the fit alone is used
 _LEAST_SPREAD = 0.2  # a fit that separates a few trials perfectly still has sampling error
 
@@ -30,6 +29,7 @@ _LEAST_SPREAD = 0.2  # a fit that separates a few trials perfectly still has sam
 class _Model:
     """A polynomial fit: `chance` is each power's ``(unit, power)`` share of `deviance` on noise."""
 
+    weights: Floats
     log_ratio: Floats
     deviance: Floats
     chance: Floats
@@ -49,9 +49,9 @@ class _Model:
 def smooth_information(levels: Levels, design: Design) -> Floats:
     """Return ``(3, unit)`` bits: the estimate and the ends of its 95% interval.
 
-    A quadratic logit has little variance, but misses what is not smooth in the response, and with
-    many trials that loss outweighs the noise. So a quartic and then the full table may each add
-    what they find beyond chance, weighted by the evidence for it.
+    A quadratic logit has little variance, but misses what is not smooth in the response, as when a
+    cell switches between two gains. So a quartic and then the full table may each add what they
+    find beyond chance, weighted by the evidence for it.
     """
     tables = tabulate(levels.index, levels.basis.shape[1], design)
     effects, spare_blocks = design_effects(levels.features(2), design)
@@ -65,13 +65,11 @@ def smooth_information(levels: Levels, design: Design) -> Floats:
     variance = variance.sum(axis=1) * np.mean(1 + 1 / design.counts)
 
     per_bit = 2 * design.n_trials * np.log(2)
-    refinements = []
-    if design.counts.mean() >= _QUARTIC_REPEATS:
-        model = _fit(tables, levels, design, degree=DEGREE)
-        refinements.append((model.steadied(signal_share), model.chance.sum(axis=1)))
-    refinements.append(
-        (per_bit * plug_in_information(tables), _table_chance(tables, model, signal_share))
-    )
+    model = _fit(tables, levels, design, degree=DEGREE, start=model.weights)
+    refinements = [
+        (model.steadied(signal_share), model.chance.sum(axis=1)),
+        (per_bit * plug_in_information(tables), _table_chance(tables, model, signal_share)),
+    ]
     for deviance, all_freedom in refinements:
         extra = np.maximum(all_freedom - freedom.sum(axis=1), 0)
         gain = np.maximum(deviance - chance - inflation * extra - estimate, 0)
@@ -97,8 +95,10 @@ def _table_chance(tables: Floats, model: _Model, signal_share: Floats) -> Floats
     return signal_share * tuned + (1 - signal_share) * chance_deviance(flat)
 
 
-def _fit(tables: Floats, levels: Levels, design: Design, *, degree: int) -> _Model:
-    fit = fit_logit(tables, levels.basis[..., : degree + 1], _RIDGE[:degree])
+def _fit(
+    tables: Floats, levels: Levels, design: Design, *, degree: int, start: Floats | None = None
+) -> _Model:
+    fit = fit_logit(tables, levels.basis[..., : degree + 1], _RIDGE[:degree], start=start)
     freedom = fit.freedom[..., 1:]
     # A weight shrunk by the factor c still fits 1 - (1 - c)^2 of its noise. The first two powers
     # are held back only where they separate conditions, and there is no noise left to fit.
@@ -110,7 +110,7 @@ def _fit(tables: Floats, levels: Levels, design: Design, *, degree: int) -> _Mod
     score = np.sum((tables @ basis) ** 2 / design.counts[:, None], axis=(1, 2))
     per_power = (design.n_conditions - 1) * design.n_trials / (design.n_trials - 1)
     n_powers = np.count_nonzero(np.abs(basis).sum(axis=1), axis=1)
-    return _Model(fit.log_ratio, deviance, chance, score - n_powers * per_power)
+    return _Model(fit.weights, fit.log_ratio, deviance, chance, score - n_powers * per_power)
 
 
 def _relative_spread(tables: Floats, model: _Model) -> Floats:

@@ -19,14 +19,17 @@ _TEST = (
     "in the square root of the response. The false-discovery rate over a recording's units was "
     f"held at {LEVEL:.0%} (Benjamini and Hochberg, 1995). "
 )
-_INFORMATION = (
+INFORMATION_METHOD = (
     "Mutual information between condition and response was estimated from a penalised "
     "multinomial logistic model of the condition, quadratic in the square root of the response, "
-    "less the bias expected from the model's degrees of freedom. What a quartic model (given 20 "
-    "or more trials a condition) and the full table of responses found beyond chance was added, "
-    "weighted by the evidence for it. Estimates were not clipped at zero. For comparison we give "
-    "Rolls's binned estimate with its first-order bias subtracted (Panzeri and Treves, 1996), and "
-    "the uncorrected sparseness of the condition means (Treves and Rolls, 1991)."
+    "less the bias expected from the model's degrees of freedom. What a quartic model and the "
+    "full table of responses found beyond chance was added, weighted by the evidence for it. "
+    "Estimates were not clipped at zero."
+)
+_COMPARISON = (
+    " For comparison we give Rolls's binned estimate with its first-order bias subtracted (Panzeri "
+    "and Treves, 1996), and the uncorrected sparseness of the condition means (Treves and Rolls, "
+    "1991)."
 )
 
 
@@ -36,7 +39,7 @@ def methods(analyses: Sequence[Analysis], *, baseline: Window | None) -> list[st
     filled = {name for a in analyses for name in a.units.columns[a.units.notna().any()]}
     paragraphs = [
         " ".join([_responses(analyses, baseline), *_design(analyses)]),
-        _TEST * ("p_value" in filled) + _INFORMATION,
+        _TEST * ("p_value" in filled) + INFORMATION_METHOD + _COMPARISON,
         " ".join(_angles(filled, baseline)),
         _decoding(curves) if curves else "",
     ]

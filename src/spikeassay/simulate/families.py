@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import gammainc, gammaln, ndtr, xlogy
+from scipy.special import binom, gammainc, gammaln, ndtr, xlogy
 
 from spikeassay.core.arrays import Floats, Ints, Seed
 from spikeassay.core.errors import find_name, require_at_least
@@ -53,11 +53,14 @@ def known_cells(
         The size of the experiment; `n_repeats` is the trials a stimulus.
     profile
         How the mean depends on the stimulus: ``flat``, ``weak`` (cosine), ``sharp`` (von Mises),
-        ``graded`` (log-normal, unordered) or ``selective`` (a few stimuli drive the cell).
+        ``graded`` (log-normal, unordered), ``selective`` (a few stimuli drive the cell), ``ramp``
+        (sigmoid) or ``suppressed`` (a few stimuli quieten it).
     noise
         ``poisson``; ``over`` (negative binomial); ``under`` (gamma renewal); ``lapse`` (some
         trials silent); ``varcode`` (the Fano factor depends on the stimulus); ``burst`` (spikes
-        in clusters); ``states`` (two levels of gain); ``gaussian`` (rectified and rounded).
+        in clusters); ``states`` (two levels of gain); ``gaussian`` (rectified and rounded);
+        ``saturating`` (binomial); ``doublets`` (most spikes in pairs); ``distracted`` (some trials
+        ignore the stimulus); ``outliers`` (rare trials of high gain).
     mean_count
         Each cell's mean over stimuli is uniform in this range.
     rng
@@ -94,6 +97,11 @@ def _information(chances: Floats) -> tuple[float, float]:
 def _selective(angles: Floats, rng: Rng) -> Floats:
     driven = rng.permutation(angles.size) < max(1, angles.size * rng.uniform(0.1, 0.3))
     return 1 + driven * rng.uniform(2, 15) * rng.uniform(0.5, 1, angles.size)
+
+
+def _ramp(angles: Floats, rng: Rng) -> Floats:
+    strength = np.linspace(0, 1, angles.size) - rng.uniform(0.2, 0.8)
+    return np.asarray(1 + rng.uniform(0.5, 6) * ndtr(strength / rng.uniform(0.05, 0.4)))
 
 
 def _poisson(k: Floats, mean: Floats) -> Floats:
@@ -138,6 +146,32 @@ def _gaussian(k: Floats, mean: Floats, rng: Rng) -> Floats:
     return np.asarray(np.diff(ndtr((k + 0.5 - mean) / spread), prepend=0))
 
 
+def _binomial(k: Floats, n: Floats | float, chance: Floats | float) -> Floats:
+    return np.asarray(binom(n, k) * np.exp(xlogy(k, chance) + xlogy(n - k, 1 - chance) * (k <= n)))
+
+
+def _saturating(k: Floats, mean: Floats, rng: Rng) -> Floats:
+    most = np.ceil(mean.max() * rng.uniform(1.1, 2))
+    return _binomial(k, most, mean / most)
+
+
+def _doublets(k: Floats, mean: Floats, rng: Rng) -> Floats:
+    paired = rng.uniform(0.5, 0.95)
+    events = k[:, None]
+    spikes = _binomial(np.maximum(k - events, 0), events, paired) * (k >= events)
+    return _poisson(k, mean / (1 + paired)) @ spikes
+
+
+def _distracted(k: Floats, mean: Floats, rng: Rng) -> Floats:
+    away = rng.uniform(0.15, 0.45)
+    return np.asarray((1 - away) * _poisson(k, mean) + away * _poisson(k, mean.mean(keepdims=True)))
+
+
+def _outliers(k: Floats, mean: Floats, rng: Rng) -> Floats:
+    rare = rng.uniform(0.03, 0.12)
+    return np.asarray((1 - rare) * _poisson(k, mean) + rare * _poisson(k, rng.uniform(2, 3) * mean))
+
+
 _PROFILES: dict[str, Callable[[Floats, Rng], Floats]] = {
     "flat": lambda angles, rng: np.ones_like(angles),
     "weak": lambda angles, rng: 1 + rng.uniform(0.15, 0.45) * np.cos(angles),
@@ -146,6 +180,8 @@ _PROFILES: dict[str, Callable[[Floats, Rng], Floats]] = {
     ),
     "graded": lambda angles, rng: rng.lognormal(0, rng.uniform(0.2, 0.9), angles.size),
     "selective": _selective,
+    "ramp": _ramp,
+    "suppressed": lambda angles, rng: 1 / _selective(angles, rng),
 }
 _NOISES: dict[str, Callable[[Floats, Floats, Rng], Floats]] = {
     "poisson": lambda k, mean, rng: _poisson(k, mean),
@@ -156,4 +192,8 @@ _NOISES: dict[str, Callable[[Floats, Floats, Rng], Floats]] = {
     "burst": _burst,
     "states": _two_states,
     "gaussian": _gaussian,
+    "saturating": _saturating,
+    "doublets": _doublets,
+    "distracted": _distracted,
+    "outliers": _outliers,
 }
