@@ -94,8 +94,8 @@ def single_cell(
         measures = _information(tables) | _rate_measures(cohort, window)
         for name, column in by_unit.items():
             column[cohort.columns] = measures[name]
-        for name, column in by_stimulus.items():
-            column[where] = measures[name]
+        for name, table in by_stimulus.items():
+            table[where] = measures[name]
 
     parallel_map(fill, data.cohorts(), jobs=jobs, title="Single cells")
     return _assemble(data, by_unit, by_stimulus, histograms)
