@@ -10,6 +10,7 @@ from typing import Annotated
 
 from cyclopts import App, CycloptsError, Group, Parameter
 
+from spikeassay.cli.rolls import rolls_app
 from spikeassay.cli.terminal import show_page, show_table
 from spikeassay.core.errors import InputError
 from spikeassay.workflow.options import (
@@ -28,6 +29,7 @@ app = App(
     default_parameter=Parameter(negative=()),
     result_action="return_value",
 )
+app.command(rolls_app)
 
 Choosing = Annotated[ResponseOptions, Parameter(name="*", group=Group("Responses", sort_key=1))]
 Reading = Annotated[ReadOptions, Parameter(name="*", group=Group("Reading", sort_key=2))]
