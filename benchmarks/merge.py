@@ -57,8 +57,8 @@ def held_out(folder, others):
     named, truth = read_case(folder)
     sortings, rng = list(named.values()), np.random.default_rng(list(folder.name.encode()))
 
-    def merged(method, chosen, **options):
-        return row(method, sa.consensus.merge(chosen, model=model, **options).spikes, truth)
+    def merged(name, chosen, **options):
+        return row(name, sa.consensus.merge(chosen, model=model, **options).spikes, truth)
 
     singles = [row("Best sorter, in hindsight", s, truth) for s in sortings]
     rows = [

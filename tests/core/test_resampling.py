@@ -6,8 +6,9 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from spikeassay.core.design import Design, comes_in_runs
-from spikeassay.core.parallel import seeded_map, tracking
+from spikeassay.core.parallel import seeded_map
 from spikeassay.core.significance import exceedances, permutation_p_values, q_values
+from spikeassay.core.tracker import tracking
 
 class_sizes = st.lists(st.integers(2, 30), min_size=2, max_size=6)
 

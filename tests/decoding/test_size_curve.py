@@ -4,10 +4,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.metrics import balanced_accuracy_score
 from sklearn.model_selection import RepeatedStratifiedKFold, cross_val_score
 
 import spikeassay as sa
-from spikeassay.decoding import lda
+from spikeassay.core.design import Design
+from spikeassay.decoding.lda import LDA
+from spikeassay.decoding.subset_scores import Moments
 
 
 def refit(values, codes, held_out, units):
@@ -23,19 +26,36 @@ def refit(values, codes, held_out, units):
     ]
 
 
-@given(st.integers(0, 1000), st.integers(1, 40), st.integers(2, 7))
-def test_both_fast_paths_equal_direct_refits(seed, n_units, n_classes):
+@given(st.integers(0, 1000), st.integers(1, 70), st.integers(2, 7))
+def test_every_fast_path_equals_direct_refits(seed, n_units, n_classes):
     rng = np.random.default_rng(seed)
     codes = rng.integers(0, n_classes, 36)
     values = rng.normal(size=(36, n_units)) + rng.normal(size=(n_classes, n_units))[codes]
     held_out = np.arange(36) % 3 == 0
     sizes, order = np.unique(rng.integers(1, n_units + 1, 5)), rng.permutation(n_units)
     expected = [refit(values, codes, held_out, order[:size]) for size in sizes]
-    fold = lda.split(values, held_out)
-    np.testing.assert_array_equal(lda.predict_subsets(fold, codes, order[None], sizes)[0], expected)
-    whitened = lda.whiten(fold, order)
-    relabelled = lda.predict_labellings(*whitened, codes[None, ~held_out].copy(), n_classes, sizes)
-    np.testing.assert_array_equal(relabelled[0], expected)
+    learner, test, taught = LDA(values[~held_out], n_classes), values[held_out], codes[~held_out]
+    np.testing.assert_array_equal(
+        learner.predict_subsets(test, taught, order[None], sizes)[0], expected
+    )
+    for size, predictions in zip(sizes, expected, strict=True):
+        for n_labellings in (1, 2, 20):
+            rule = learner.on(order[:size]).fit(np.tile(taught, (n_labellings, 1)))
+            np.testing.assert_array_equal(rule.predict(test[:, order[:size]])[-1], predictions)
+
+
+@given(st.integers(0, 1000), st.integers(1, 12), st.integers(2, 5))
+def test_the_comparisons_kernel_equals_direct_refits(seed, size, n_classes):
+    rng = np.random.default_rng(seed)
+    design = Design(np.arange(40) % n_classes, pd.RangeIndex(n_classes))
+    values = rng.normal(size=(40, 12)) + 0.5 * rng.normal(size=(n_classes, 12))[design.codes]
+    folds, units, predicted = design.folds(4, rng), rng.permutation(12)[:size], np.empty(40)
+    for fold in range(4):
+        predicted[folds == fold] = refit(
+            values[:, units], design.codes, folds == fold, np.arange(size)
+        )
+    accuracy = Moments.of(values, design, folds).accuracies(units, diagonal=False)
+    assert accuracy == pytest.approx(balanced_accuracy_score(design.codes, predicted))
 
 
 def test_accuracy_is_level_with_scikit_learn(rng):

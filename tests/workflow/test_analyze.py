@@ -134,3 +134,15 @@ def test_the_reference_recording_from_nwb_and_from_tables(run, real_data):
     assert pd.read_csv("nwb/decoding.csv").accuracy.iloc[-1] >= 0.283 - 0.015
     for name in ("units", "conditions", "decoding"):
         assert Path(f"nwb/{name}.csv").read_text() == Path(f"csv/{name}.csv").read_text()
+
+
+def test_the_information_command_writes_every_part(run, experiment):
+    command = "information spikes.csv --trials trials.csv --label direction"
+    assert "half its peak" in run(command, "--out a --bin 0.07")
+    counts = sa.align(experiment.spikes, experiment.trials, window=(0, 0.49), bin=0.07)
+    expected = sa.information.time_course(counts, "direction").bins.info_bits
+    np.testing.assert_allclose(pd.read_csv("a/information_time.csv").info_bits, expected, atol=1e-9)
+    assert len(pd.read_csv("a/information_groups.csv")) == 9 * 8 / 2
+    assert pd.read_csv("a/information_population.csv").n_units.tolist() == [1, 2, 4, 8, 9]
+    run(command, "--out b --estimator nsb --together 0,1,2")
+    assert pd.read_csv("b/information_groups.csv").units.tolist() == ["0 + 1 + 2"]

@@ -15,6 +15,7 @@ from spikeassay.cli.terminal import show_page, show_table
 from spikeassay.core.errors import InputError
 from spikeassay.workflow.options import (
     ClockOptions,
+    InformationOptions,
     MergeOptions,
     OutputOptions,
     ReadOptions,
@@ -22,6 +23,7 @@ from spikeassay.workflow.options import (
     RunOptions,
     TrainOptions,
 )
+from spikeassay.workflow.progress import progress_bars
 
 app = App(
     name="spikeassay",
@@ -38,6 +40,8 @@ Merging = Annotated[MergeOptions, Parameter(name="*", group=Group("Merging", sor
 Clock = Annotated[ClockOptions, Parameter(name="*", group=Group("Reading", sort_key=2))]
 Writing = Annotated[OutputOptions, Parameter(name="*", group=Group("Running", sort_key=3))]
 Training = Annotated[TrainOptions, Parameter(name="*", group=Group("Training", sort_key=1))]
+Measuring = Annotated[InformationOptions, Parameter(name="*", group=Group("Method", sort_key=1))]
+_IN_BITS = InformationOptions()
 _AS_STORED, _OWN_CLOCK, _USUAL = ReadOptions(), ClockOptions(), MergeOptions()
 
 
@@ -93,10 +97,8 @@ def merge(
         Two to ten Phy or Kilosort folders, NWB files or spike tables.
     """
     from spikeassay.workflow.merge import merge
-    from spikeassay.workflow.progress import progress_bars
 
-    with progress_bars():
-        show_page(merge(sortings, clock, options, output), output.out)
+    show_page(merge(sortings, clock, options, output), output.out)
 
 
 @app.command(sort_key=4)
@@ -137,11 +139,9 @@ def train(folders: list[Path], /, *, options: Training, clock: Clock = _OWN_CLOC
     folders
         One for each recording. It holds `truth`, and a subfolder for each sorting.
     """
-    from spikeassay.workflow.progress import progress_bars
     from spikeassay.workflow.train import train
 
-    with progress_bars():
-        print(f"{train(folders, clock, options)}\n\nModel: {options.out}")
+    print(f"{train(folders, clock, options)}\n\nModel: {options.out}")
 
 
 @app.command(sort_key=3)
@@ -156,10 +156,30 @@ def analyze(
         NWB files, Phy or Kilosort folders, spike tables or count tables.
     """
     from spikeassay.workflow.analyze import analyze
-    from spikeassay.workflow.progress import progress_bars
 
-    with progress_bars():
-        show_page(analyze(sources, reading, choice, running), running.out)
+    show_page(analyze(sources, reading, choice, running), running.out)
+
+
+@app.command(sort_key=3)
+def information(
+    sources: list[Path],
+    /,
+    *,
+    choice: Choosing,
+    running: Running,
+    options: Measuring = _IN_BITS,
+    reading: Reading = _AS_STORED,
+) -> None:
+    """Measure information by unit, over time, against population size, and in pairs.
+
+    Parameters
+    ----------
+    sources
+        As for analyze.
+    """
+    from spikeassay.workflow.information import measure_information
+
+    show_page(measure_information(sources, reading, choice, options, running), running.out)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -169,7 +189,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     # Imports make many objects and no garbage; collecting after every 700 costs a tenth of a run.
     gc.set_threshold(100_000)
     try:
-        app(arguments, exit_on_error=False, print_error=False)
+        with progress_bars():
+            app(arguments, exit_on_error=False, print_error=False)
     except (InputError, CycloptsError) as error:
         return _fail(str(error))
     except BrokenPipeError:  # as in `spikeassay ... | head`

@@ -13,7 +13,7 @@ from spikeassay.consensus.nodes import Nodes
 from spikeassay.consensus.pairs import Pairs
 from spikeassay.consensus.shapes import TRAITS, Shapes, node_shapes
 from spikeassay.consensus.trains import Trains
-from spikeassay.core.arrays import Array, Floats, Ints
+from spikeassay.core.arrays import Array, Bools, Floats, Ints
 
 _LEAST_SHARE = 0.04  # of the smaller of a candidate and a node, to link them
 _DUPLICATE = 0.5  # a candidate goes if better ones hold this share of its spikes
@@ -130,6 +130,15 @@ class Candidates:
     def shapes(self) -> Shapes:
         """Each candidate's shape, as its nodes have it."""
         return self.evidence.shapes.averaged(self.membership)
+
+    @property
+    def unanimous(self) -> Bools:
+        """Whether every sorting has a unit that agrees with the candidate at 0.7 or more."""
+        links, nodes = self.links, self.evidence.nodes
+        agrees = np.zeros((len(self), len(nodes.sortings)), bool)
+        close = links.agreement >= 0.7
+        agrees[links.candidate[close], nodes.sorting[links.node[close]]] = True
+        return np.all(agrees, axis=1)
 
     def best_distinct(self, least_accuracy: float, least_precision: float) -> Candidates:
         """Keep good candidates, best first, unless better ones hold their spikes."""

@@ -17,7 +17,7 @@ from spikeassay.core.errors import InputError, find_name
 def merge(
     sortings: Sortings,
     *,
-    min_accuracy: float = 0.5,
+    min_accuracy: float | None = None,
     model: Model | None = None,
     method: Literal["default", "graph"] = "default",
     clusters: Literal["svm", "kmeans", "affinity", "hdbscan"] = "svm",
@@ -34,7 +34,8 @@ def merge(
         A list, or a mapping from names. Spike times are enough; templates and amplitudes help,
         on any scale.
     min_accuracy
-        Units whose predicted accuracy is lower are dropped.
+        Drop the units whose predicted accuracy is lower. By default those below 0.5 go, unless
+        every sorting agrees on them and most of their spikes are predicted to be one neuron's.
     model
         From `train`; by default the one that comes with the package.
     method
@@ -48,7 +49,7 @@ def merge(
     InputError
         If there are too few different sortings, or they are not of one recording.
     """
-    if not 0 <= min_accuracy <= 1:
+    if min_accuracy is not None and not 0 <= min_accuracy <= 1:
         raise InputError(f"The least accuracy is {min_accuracy:g}. Give a number from 0 to 1.")
     model = model or shipped_model()
     nodes = gather_nodes(sortings)
@@ -63,4 +64,9 @@ def merge(
     for name, step in STEPS.items():
         state = step.run(state, model.networks[name])
     found = state.candidates
-    return assemble(found.take(np.flatnonzero(found.rating[1] >= min_accuracy)), pairs)
+    precision, accuracy = found.rating
+    kept = accuracy >= (0.5 if min_accuracy is None else min_accuracy)
+    if min_accuracy is None:
+        # A real neuron that fires only now and then can look like a fragment of one.
+        kept |= found.unanimous & (precision >= 0.5)
+    return assemble(found.take(np.flatnonzero(kept)), pairs)

@@ -68,11 +68,11 @@ class Rate:
     penalty: ClassVar[float] = 0.8
     updates: ClassVar[int] = 1800
 
-    def run(self, state: State, network: Network) -> State:  # noqa: D102
+    def run(self, state: State, network: Network) -> State:
         rated = (rate_nodes if self.of_nodes else _rate)(state.candidates, network)
         return State(rated.best_distinct(self.least_accuracy, self.least_precision))
 
-    def examples(self, state: State, truth: Truth) -> Examples:  # noqa: D102
+    def examples(self, state: State, truth: Truth) -> Examples:
         return [(state.candidates.features(), truth.rate(state.candidates.trains.events)[1])]
 
 
@@ -93,11 +93,11 @@ class Weigh:
     penalty: ClassVar[float] = 0.8
     updates: ClassVar[int] = 1800
 
-    def run(self, state: State, network: Network) -> State:  # noqa: D102
+    def run(self, state: State, network: Network) -> State:
         features = member_features(state.candidates, Claims.of(state.candidates))
         return replace(state, trust=network(features)[0])
 
-    def examples(self, state: State, truth: Truth) -> Examples:  # noqa: D102
+    def examples(self, state: State, truth: Truth) -> Examples:
         candidates, links = state.candidates, state.candidates.links
         own, events = candidates.trains.events, candidates.evidence.events
         neuron = truth.rate(own)[0]
@@ -117,7 +117,7 @@ class Choose:
     penalty: ClassVar[float] = 0.01
     updates: ClassVar[int] = 3600
 
-    def run(self, state: State, network: Network) -> State:  # noqa: D102
+    def run(self, state: State, network: Network) -> State:
         candidates, sets, doubt = state.candidates, [], []
         assert state.trust is not None
         judged = pools(candidates, Claims.of(candidates), state.trust)
@@ -140,7 +140,7 @@ class Choose:
             Candidates.of(candidates.evidence, chosen, candidates.rating[:, alive], doubts)
         )
 
-    def examples(self, state: State, truth: Truth) -> Examples:  # noqa: D102
+    def examples(self, state: State, truth: Truth) -> Examples:
         candidates, examples = state.candidates, []
         assert state.trust is not None
         neurons, (_, accuracy) = truth.rate(candidates.trains.events)
@@ -165,11 +165,11 @@ class Join:
     penalty: ClassVar[float] = 0.8
     updates: ClassVar[int] = 1800
 
-    def run(self, state: State, network: Network) -> State:  # noqa: D102
+    def run(self, state: State, network: Network) -> State:
         a, b, features = join_features(state.candidates)
         return State(joined(state.candidates, a, b, network(features)[0]))
 
-    def examples(self, state: State, truth: Truth) -> Examples:  # noqa: D102
+    def examples(self, state: State, truth: Truth) -> Examples:
         a, b, features = join_features(state.candidates)
         neuron, (precision, _) = truth.rate(state.candidates.trains.events)
         same = (neuron[a] == neuron[b]) & (np.minimum(precision[a], precision[b]) > 0.5)

@@ -101,6 +101,12 @@ def spike_lags(train: Floats, events: Floats, window: Window) -> tuple[Ints, Flo
     return trial, train[first[trial] + within] - events[trial]
 
 
+def round_width(least: float) -> float:
+    """The smallest bin width of 1, 2 or 5 times a power of ten that is at least `least`."""
+    decade = 10.0 ** np.floor(np.log10(least))
+    return float(next(m * decade for m in (1, 2, 5, 10) if m * decade >= least * (1 - 1e-9)))
+
+
 def _number_of_bins(window: Window, width: float) -> int:
     length = window[1] - window[0]
     if not 0 < width < np.inf:

@@ -94,9 +94,9 @@ class Design:
         )
         return arrangements >= log(_FEWEST_ARRANGEMENTS) - 1e-9
 
-    def restrict(self, usable: Bools) -> tuple[Ints, Design]:
+    def restrict(self, usable: Bools, least: int = MIN_TRIALS) -> tuple[Ints, Design]:
         """Keep the usable trials of conditions that have enough; return their rows and design."""
-        present = np.bincount(self.codes[usable], minlength=self.n_conditions) >= MIN_TRIALS
+        present = np.bincount(self.codes[usable], minlength=self.n_conditions) >= least
         rows = np.flatnonzero(usable & present[self.codes])
         codes = (present.cumsum() - 1)[self.codes[rows]]
         return rows, replace(self, codes=codes, conditions=self.conditions[present])
@@ -125,9 +125,8 @@ class Design:
         if self.blocked:
             lengths = np.diff(self.replicate_starts, append=self.n_trials)
             order = rng.permuted(np.tile(np.arange(lengths.size), (n, 1)), axis=1).ravel()
-            return np.repeat(self.codes[self.replicate_starts][order], lengths[order]).reshape(
-                n, -1
-            )
+            labels = self.codes[self.replicate_starts][order]
+            return np.repeat(labels, lengths[order]).reshape(n, self.n_trials)
         shuffled = np.tile(self.codes, (n, 1))
         if folds is None:
             return rng.permuted(shuffled, axis=1, out=shuffled)
@@ -153,9 +152,17 @@ class Design:
         held_out = np.bincount(self.codes * n_folds + folds, minlength=self.n_conditions * n_folds)
         if for_test or (held_out.reshape(-1, n_folds).max(axis=1) <= 0.75 * self.counts).all():
             return folds
-        for code, count in enumerate(self.counts):
-            folds[order[self.codes[order] == code]] = np.arange(count) * n_folds // count
-        return np.unique(folds, return_inverse=True)[1]
+        return np.unique(self.pieces(n_folds, rng), return_inverse=True)[1]
+
+    def pieces(self, n: int, rng: np.random.Generator) -> Ints:
+        """Cut each condition's trials into `n` near-equal pieces, contiguous if blocked."""
+        order = np.roll(np.arange(self.n_trials), rng.integers(self.n_trials))
+        order = order if self.blocked else rng.permutation(order)
+        order = order[np.argsort(self.codes[order], kind="stable")]
+        rank = np.arange(self.n_trials) - np.repeat(self.counts.cumsum() - self.counts, self.counts)
+        pieces = np.empty(self.n_trials, np.int64)
+        pieces[order] = rank * n // np.repeat(self.counts, self.counts)
+        return pieces
 
     def bootstrap_weights(self, n: int, rng: np.random.Generator) -> Floats:
         """Draw how often each trial occurs in `n` resamples of replicates within condition."""

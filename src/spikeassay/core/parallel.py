@@ -1,34 +1,20 @@
-"""The one parallel map, and the hook through which it reports progress."""
+"""The one parallel map."""
 
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable
 from contextvars import Context, ContextVar
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 from joblib import Parallel, cpu_count, delayed
 from threadpoolctl import threadpool_limits
 
+from spikeassay.core import tracker
 from spikeassay.core.errors import require_at_least
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 
-Tracker = Callable[[Iterable[Any], int, str], Iterable[Any]]
-"""Wraps an iterable of finished tasks, given their number and what they are for."""
-
-_tracker: ContextVar[Tracker | None] = ContextVar("tracker", default=None)
 _inside_task: ContextVar[bool] = ContextVar("inside_task", default=False)
-
-
-@contextmanager
-def tracking(tracker: Tracker) -> Iterator[None]:
-    """Report the progress of every parallel map inside the block to `tracker`."""
-    token = _tracker.set(tracker)
-    try:
-        yield
-    finally:
-        _tracker.reset(token)
 
 
 def parallel_map(
@@ -55,7 +41,7 @@ def parallel_map(
         if threads > 1:
             pool = Parallel(threads, backend="threading", return_as="generator")
             finished = pool(delayed(run)(task) for task in pending)
-        track = _tracker.get()
+        track = tracker.current.get()
         return list(track(finished, len(pending), title) if track else finished)
 
 

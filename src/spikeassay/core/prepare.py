@@ -93,6 +93,28 @@ class Prepared:
         baseline = None if self.baseline is None else self.baseline * self.values.shape[2]
         return replace(self, values=self.values.sum(axis=2), time=None, baseline=baseline)
 
+    def take_units(self, columns: Ints) -> Prepared:
+        """Keep the units at these positions."""
+        baseline = None if self.baseline is None else self.baseline[:, columns]
+        return replace(
+            self, values=self.values[:, columns], units=self.units.iloc[columns], baseline=baseline
+        )
+
+    def with_unit_column(self, name: str, values: ArrayLike) -> Prepared:
+        """Add a column to `units`."""
+        if np.shape(values) != (len(self.units),):
+            raise InputError(
+                f"There are {len(self.units):,} units but {np.size(values):,} values of {name}. "
+                "Give one a unit."
+            )
+        return replace(self, units=self.units.assign(**{name: np.asarray(values)}))
+
+    def bin_centres(self) -> Floats:
+        """Return `time`, for an analysis that needs bins."""
+        if self.time is None:
+            raise InputError("The responses are not binned in time. Align them with a bin width.")
+        return self.time
+
     def before_subtraction(self) -> Prepared:
         """Add the baseline back, for measures that need responses of zero or more."""
         if self.baseline is None:

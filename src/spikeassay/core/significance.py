@@ -74,3 +74,16 @@ def permutation_p_values(
         active = active[(limited & (reached < _ENOUGH_EXCEEDANCES))[active]]
         total = min(4 * (total + 1), _MOST_PER_TEST * n_tests) - 1
     return (1 + reached) / (1 + drawn), drawn
+
+
+def cluster_masses(excess: Floats) -> Floats:
+    """Give each positive entry the sum of its run of positive neighbours along the last axis.
+
+    With `excess` a statistic less its threshold, the largest mass of each permutation is the null
+    of the cluster test (Maris and Oostenveld), which controls the family-wise error over time.
+    """
+    inside = excess > 0
+    total = np.where(inside, excess, 0).cumsum(axis=-1)
+    before = np.maximum.accumulate(np.where(inside, 0, total), axis=-1)
+    ends = np.where(inside, total[..., -1:], total)[..., ::-1]
+    return np.where(inside, np.minimum.accumulate(ends, axis=-1)[..., ::-1] - before, 0)

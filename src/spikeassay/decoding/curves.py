@@ -2,19 +2,32 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from spikeassay.core.arrays import Array, Floats, Ints, Seed
-from spikeassay.core.errors import InputError, require_at_least
+from spikeassay.core.errors import require_at_least
 from spikeassay.core.parallel import batch_sizes, parallel_map, seeded_map
-from spikeassay.core.prepare import Cohort, Data, Label, prepare
+from spikeassay.core.prepare import Label
 from spikeassay.core.significance import exceedances, permutation_p_values
-from spikeassay.decoding import lda
-from spikeassay.decoding.accuracy import accuracy_interval, confusion_matrix, trial_weights
-
-_FIRST_PERMUTATIONS = 199
+from spikeassay.core.sizes import checked_sizes
+from spikeassay.decoding.accuracy import (
+    PERMUTATIONS,
+    accuracy_columns,
+    balanced_accuracy,
+    confusion_matrix,
+)
+from spikeassay.decoding.decoders import Decoder, Teach, choose_decoder
+from spikeassay.decoding.learner import Learner
+from spikeassay.decoding.population import (
+    Population,
+    Recordings,
+    gather,
+    prepare_each,
+    split_groups,
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,162 +62,163 @@ class SizeCurve:
 
 
 def size_curve(
-    responses: Data,
-    label: Label = None,
+    responses: Recordings,
+    label: Label | Sequence[Any] = None,
     *,
     sizes: Sequence[int] | None = None,
     n_subsets: int = 100,
+    in_order: bool = False,
+    decoder: Decoder = "lda",
+    pca: int | None = None,
+    balance: str | None = None,
+    n_trials: int | None = None,
     n_folds: int = 5,
     n_repeats: int = 5,
     permutations: int | None = None,
     rng: Seed = 0,
     jobs: int | None = None,
 ) -> SizeCurve:
-    """Decode the label from random subsets of units, by cross-validated shrinkage LDA.
+    """Decode the label from random subsets of units.
 
     Parameters
     ----------
-    responses, label
-        As for `spikeassay.prepare`. The largest block of complete data is used.
     sizes
         Numbers of units; by default 1, 2, 4, ... and all.
     n_subsets
         Random subsets of each size, shared out among the repeats.
-    n_folds, n_repeats
-        The cross-validation, and how often it is repeated with new folds.
-    permutations
-        A fixed number of label permutations, or 0 for no test. By default 199, and more where
-        that limits the result.
-    rng
-        A seed or generator.
-    jobs
-        Threads; by default all cores. The result does not depend on it.
+    in_order
+        Take the first units, in the order given, in place of random subsets.
+
+    The other arguments are those of `decode`.
     """
     require_at_least(1, n_subsets=n_subsets, n_repeats=n_repeats)
-    require_at_least(2, n_folds=n_folds)
-    data = prepare(responses, label).totals()
-    block, notes = data.complete_block()
-    design = block.design
-    chosen = checked_sizes(sizes, block.columns.size)
+    teach = choose_decoder(decoder, pca)
+    population = gather(prepare_each(responses, label), stratify=balance, n_trials=n_trials)
+    design, chosen = population.design, checked_sizes(sizes, len(population.units))
+    n_orders = 1 if in_order else -(-n_subsets // n_repeats)
+    plan = _Plan(population, teach, chosen, n_orders, in_order, jobs)
     curve_rng, test_rng = np.random.default_rng(rng).spawn(2)
-    n_orders = -(-n_subsets // n_repeats)
-    splits = [design.folds(n_folds, curve_rng) for _ in range(n_repeats)]
-    predictions = _cross_validate(block, splits, n_orders, chosen, curve_rng, jobs)
-    correct = predictions == design.codes
-    by_subset = np.einsum("rost,t->ros", correct, trial_weights(design)[design.codes])
-    # The spread is taken within repeats, so that it holds no noise from the folds.
-    spread = by_subset.var(axis=1, ddof=int(n_orders > 1)).mean(axis=0).round(20)
-    low, high = accuracy_interval(
-        correct.mean(axis=(0, 1)).T, design, spread / (n_repeats * n_orders)
+    splits = [population.folds(n_folds, curve_rng) for _ in range(n_repeats)]
+    predictions = plan.cross_validate(
+        [population.draw(curve_rng) for _ in splits], splits, curve_rng
     )
+    # The spread is taken within repeats, so that it holds no noise from the folds.
+    spread = (
+        balanced_accuracy(predictions, design.codes, design)
+        .var(axis=1, ddof=int(n_orders > 1))
+        .mean(axis=0)
+        .round(20)
+    )
+    correct = np.mean(predictions == design.codes, axis=1)
+    columns = accuracy_columns(correct, population, spread / (n_repeats * n_orders))
     p_values, n_permutations = np.full(chosen.size, np.nan), 0
-    if permutations != 0 and design.testable:
-        folds = design.folds(n_folds, test_rng, for_test=True)
-        p_values, n_permutations = _test(
-            block, folds, n_orders, chosen, permutations, test_rng, jobs
+    if permutations != 0 and population.testable:
+        p_values, n_permutations = plan.test(
+            population.folds(n_folds, test_rng, for_test=True), permutations, test_rng
         )
-    table = {
-        "n_units": chosen,
-        "accuracy": by_subset.mean(axis=(0, 1)).clip(0, 1),
-        "accuracy_low": low,
-        "accuracy_high": high,
-        "accuracy_sd": np.sqrt(spread),
-        "chance": 1 / design.n_conditions,
-        "p_value": p_values,
-    }
+    table = pd.DataFrame({"n_units": chosen, **columns, "p_value": p_values})
+    table.insert(4, "accuracy_sd", np.sqrt(spread))
     return SizeCurve(
-        pd.DataFrame(table),
+        table,
         confusion_matrix(predictions[:, :, -1], design),
         design.n_trials,
         int(splits[0].max()) + 1,
         n_repeats,
         n_repeats * n_orders,
         n_permutations,
-        design.blocked,
-        (*data.notes, *notes),
+        population.blocked,
+        population.notes,
     )
 
 
-def checked_sizes(sizes: Sequence[int] | None, n_units: int) -> Ints:
-    """Sort the sizes, or choose powers of two and the whole population."""
-    if sizes is None:
-        return np.unique([*2 ** np.arange(n_units.bit_length()), n_units])
-    chosen = np.unique(np.asarray(sizes, np.int64))
-    if not chosen.size or chosen[0] < 1 or chosen[-1] > n_units:
-        raise InputError(
-            f"The sizes are {chosen.tolist()}, and {n_units:,} units have complete data. "
-            f"Give sizes from 1 to {n_units}."
-        )
-    return chosen
+def group_curves(
+    responses: Recordings, label: Label | Sequence[Any] = None, *, group: str, **options: Any
+) -> dict[str, SizeCurve]:
+    """Give a `size_curve` for each value of the unit column `group`. No group affects another."""
+    recordings = prepare_each(responses, label)
+    curves = {}
+    for name, members in split_groups(recordings, group).items():
+        own = {
+            recording: recordings[recording].take_units(units)
+            for recording, units in members.items()
+        }
+        if any(next(data.cohorts(), None) for data in own.values()):
+            curves[name] = size_curve(own, **options)
+    return curves
 
 
-def _cross_validate(
-    block: Cohort,
-    splits: list[Ints],
-    n_orders: int,
-    sizes: Ints,
-    rng: np.random.Generator,
-    jobs: int | None,
-) -> Array:
-    """Predict every trial from nested random subsets: codes ``(repeat, order, size, trial)``."""
-    n_trials, n_units = block.values.shape
-    orders = rng.permuted(np.tile(np.arange(n_units), (len(splits), n_orders, 1)), axis=2)
-    predictions = np.empty((len(splits), n_orders, sizes.size, n_trials), np.int32)
+@dataclass(frozen=True, eq=False)
+class _Plan:
+    population: Population
+    teach: Teach
+    sizes: Ints
+    n_orders: int
+    in_order: bool
+    jobs: int | None
 
-    def predict(task: tuple[int, int]) -> None:
-        repeat, index = task
-        fold = lda.split(block.values, splits[repeat] == index)
-        predicted = lda.predict_subsets(fold, block.design.codes, orders[repeat], sizes)
-        predictions[repeat][:, :, fold.held_out] = predicted
+    def orders(self, shape: tuple[int, ...], rng: np.random.Generator) -> Ints:
+        orders = np.tile(np.arange(len(self.population.units)), (*shape, 1))
+        return orders if self.in_order else rng.permuted(orders, axis=-1)
 
-    tasks = [(r, index) for r, folds in enumerate(splits) for index in range(folds.max() + 1)]
-    parallel_map(predict, tasks, jobs=jobs, title="Decoding")
-    return predictions
+    def cross_validate(
+        self, samples: list[Array], splits: list[Ints], rng: np.random.Generator
+    ) -> Array:
+        """Predict every trial from nested subsets: codes ``(repeat, order, size, trial)``."""
+        design, orders = self.population.design, self.orders((len(splits), self.n_orders), rng)
+        predictions = np.empty((*orders.shape[:2], self.sizes.size, design.n_trials), np.int32)
 
+        def predict(task: tuple[int, int]) -> None:
+            repeat, fold = task
+            values, held_out = samples[repeat], splits[repeat] == fold
+            learner = self.teach(values[~held_out], design.n_conditions)
+            predicted = learner.predict_subsets(
+                values[held_out], design.codes[~held_out], orders[repeat], self.sizes
+            )
+            predictions[repeat][:, :, held_out] = predicted
 
-def _test(
-    block: Cohort,
-    folds: Ints,
-    n_orders: int,
-    sizes: Ints,
-    permutations: int | None,
-    rng: np.random.Generator,
-    jobs: int | None,
-) -> tuple[Floats, int]:
-    """Compare one split's accuracy with that of permuted labels on the same folds.
+        tasks = [(r, fold) for r, folds in enumerate(splits) for fold in range(folds.max() + 1)]
+        parallel_map(predict, tasks, jobs=self.jobs, title="Decoding")
+        return predictions
 
-    The test is exact for the whole population. Below that it sets the mean over subsets against
-    the null of one subset a fold, which varies more, and so errs on the safe side.
-    """
-    design, weights = block.design, trial_weights(block.design)
-    correct = _cross_validate(block, [folds], n_orders, sizes, rng, jobs)[0] == design.codes
-    observed = correct.mean(axis=0) @ weights[design.codes]
+    def test(
+        self, folds: Ints, permutations: int | None, rng: np.random.Generator
+    ) -> tuple[Floats, int]:
+        """Compare one split's accuracy with that of permuted labels on the same folds.
 
-    def whiten(index: int, rng: np.random.Generator) -> tuple[Array, Array]:
-        order = rng.permutation(block.columns.size)[: sizes[-1]]
-        return lda.whiten(lda.split(block.values, folds == index), order)
+        The test is exact for the whole population. Below that it sets the mean over subsets
+        against the null of one subset a fold, which varies more, and so errs on the safe side.
+        """
+        design, values = self.population.design, self.population.draw(rng)
+        observed = balanced_accuracy(
+            self.cross_validate([values], [folds], rng)[0], design.codes, design
+        ).mean(axis=0)
+        lessons: list[list[tuple[Learner, Array]]] = []
+        for fold, order in enumerate(self.orders((folds.max() + 1,), rng)):
+            whole, test = (
+                self.teach(values[folds != fold], design.n_conditions),
+                values[folds == fold],
+            )
+            lessons.append([(whole.on(order[:n]), test[:, order[:n]]) for n in self.sizes])
 
-    whitened = seeded_map(whiten, range(folds.max() + 1), rng=rng, jobs=jobs, title="Whitening")
-
-    def count(tests: Ints, n: int, rng: np.random.Generator) -> Ints:
-        def batch(n_labellings: int, rng: np.random.Generator) -> Ints:
-            labellings = design.shuffles(n_labellings, rng, folds)
-            null = np.zeros((n_labellings, tests.size))
-            for index, (train, test) in enumerate(whitened):
-                taught, truth = labellings[:, folds != index].copy(), labellings[:, folds == index]
-                predicted = lda.predict_labellings(
-                    train, test, taught, design.n_conditions, sizes[tests]
+        def count(tests: Ints, n: int, rng: np.random.Generator) -> Ints:
+            def batch(n_labellings: int, rng: np.random.Generator) -> Ints:
+                labellings = self.population.shuffles(n_labellings, rng, folds)
+                predicted = np.empty((tests.size, *labellings.shape), np.int32)
+                for fold, by_size in enumerate(lessons):
+                    taught = np.ascontiguousarray(labellings[:, folds != fold])
+                    for row, size in zip(predicted, tests, strict=True):
+                        learner, test = by_size[size]
+                        row[:, folds == fold] = learner.fit(taught).predict(test)
+                return exceedances(
+                    balanced_accuracy(predicted, labellings, design).T, observed[tests]
                 )
-                null += np.einsum("pst,pt->ps", predicted == truth[:, None], weights[truth])
-            return exceedances(null, observed[tests])
 
-        batches = batch_sizes(n, 50)
-        return sum(
-            seeded_map(batch, batches, rng=rng, jobs=jobs, title="Permuting labels"),
-            np.zeros_like(tests),
+            counts = seeded_map(
+                batch, batch_sizes(n, 100), rng=rng, jobs=self.jobs, title="Permuting labels"
+            )
+            return np.asarray(np.sum(counts, axis=0))
+
+        p_values, drawn = permutation_p_values(
+            count, self.sizes.size, permutations=permutations, rng=rng, first=PERMUTATIONS
         )
-
-    p_values, drawn = permutation_p_values(
-        count, sizes.size, permutations=permutations, rng=rng, first=_FIRST_PERMUTATIONS
-    )
-    return p_values, int(drawn[-1])
+        return p_values, int(drawn[-1])

@@ -1,64 +1,165 @@
-"""Shrinkage LDA on one training fold, for many subsets of units or many labellings at once.
+"""Shrinkage LDA with equal priors, for many subsets of units or many labellings at once.
 
-The covariance is C = S_w + R: the within-class scatter plus a diagonal R = (tr S_t / T)·I that
-ignores the labels and is the same for every subset. Both fast paths rest on that.
+The covariance is C = S_w + R: the within-class scatter plus a diagonal R that ignores the labels
+and is the same for every subset. Both fast paths rest on that.
 """
 
-from dataclasses import dataclass
+from __future__ import annotations
+
+from functools import cached_property
 
 import numpy as np
 from numba import njit
 from scipy.linalg import blas, lapack
 
-from spikeassay.core.arrays import Array, Bools, Floats, Ints
+from spikeassay.core.arrays import Array, Floats, Ints
 from spikeassay.core.sums import shuffled_sums
-
-_SCORES_AT_ONCE = 2**20  # so that they stay in the cache
-
-
-@dataclass(frozen=True, eq=False)
-class Fold:
-    """Responses split in two and centred on the training mean, with C's label-free part S_t + R."""
-
-    train: Floats
-    test: Floats
-    held_out: Bools
-    scatter: Floats
+from spikeassay.decoding.learner import SCORES_AT_ONCE, Learner, Linear, unless_absent
 
 
-def split(values: Array, held_out: Bools) -> Fold:
-    """Split ``(trial, unit)`` responses."""
-    train = values[~held_out].astype(np.float64)
-    centre = train.mean(axis=0)
-    train -= centre
-    scatter = train.T @ train
-    scatter[np.diag_indices_from(scatter)] += np.trace(scatter) / len(train) or 1.0
-    return Fold(train, values[held_out] - centre, held_out, scatter)
+class LDA(Learner):
+    """R = (tr S_t / T)·I, with the trace over the whole population."""
+
+    def __init__(self, train: Array, n_conditions: int, ridge: Floats | None = None) -> None:
+        super().__init__(train, n_conditions)
+        self.ridge = self._own_ridge() if ridge is None else ridge
+
+    def _own_ridge(self) -> Floats:
+        trace = np.vdot(self.centred, self.centred)
+        return np.full(self.train.shape[1], trace / len(self.train) or 1.0)
+
+    def on(self, units: Ints) -> LDA:
+        """The same decoder, R included, for some of the units."""
+        return LDA(self.train[:, units], self.n_conditions, self.ridge[units])
+
+    @property
+    def wide(self) -> bool:
+        """Whether there are so many units that it is cheaper to work among the trials."""
+        return bool(self.train.shape[1] > 1.5 * len(self.train))
+
+    def scatter(self) -> Floats:
+        """S_t + R."""
+        scatter = self.centred.T @ self.centred
+        scatter.flat[:: len(scatter) + 1] += self.ridge
+        return scatter
+
+    @cached_property
+    def whitening(self) -> Floats:
+        """A matrix A such that A Aᵀ acts on the training trials as (S_t + R)⁻¹ does."""
+        if not self.wide:
+            inverse = lapack.dtrtri(_cholesky(self.scatter(), clean=1), lower=1, overwrite_c=1)[0]
+            return np.asarray(inverse.T)
+        scaled = self.centred / self.ridge
+        power, axes = np.linalg.eigh(scaled @ self.centred.T)
+        used = power > 1e-9 * power[-1]
+        used[-1] = True
+        power = power[used].clip(1e-30)
+        return np.asarray(scaled.T @ (axes[:, used] / np.sqrt(power * (power + 1))))
+
+    @cached_property
+    def whitened(self) -> Array:
+        """The training trials in those coordinates."""
+        return self.centred.astype(np.float32) @ self.whitening.astype(np.float32)
+
+    def fit(self, labellings: Ints) -> Linear:
+        """Fit each labelling by one solve no larger than the number of conditions.
+
+        After whitening, C = I - UᵀU, where row k of U is √T_k times condition k's mean.
+        """
+        if len(labellings) == 1 and not self.wide:
+            means, counts = self.class_means(labellings)
+            factor = _cholesky(self._covariance(means[0], counts[0]))
+            weights = lapack.dpotrs(factor, means[0].T, lower=1)[0].T[None]
+            return Linear(
+                weights, unless_absent(np.vecdot(weights, means) / 2, counts), self.centre
+            )
+        counts = self.class_counts(labellings)
+        scale = (counts.clip(1)[..., None] ** -0.5).astype(np.float32)
+        u = shuffled_sums(self.whitened, np.ascontiguousarray(labellings), self.n_conditions)
+        u *= scale
+        if u.shape[2] < self.n_conditions:
+            weights = u @ np.linalg.inv(np.eye(u.shape[2]) - u.mT @ u).astype(np.float32) * scale
+        else:
+            weights = (np.linalg.inv(np.eye(self.n_conditions) - u @ u.mT) * scale).astype(
+                np.float32
+            ) @ u
+        offsets = np.vecdot(weights, u) * scale[..., 0] / 2
+        return Linear(weights, unless_absent(offsets, counts), self.centre, self.whitening)
+
+    def _covariance(self, means: Floats, counts: Floats) -> Floats:
+        scatter = self.scatter()
+        return np.asarray(
+            blas.dgemm(-1.0, means.T * counts, means, 1.0, scatter.T, overwrite_c=1).T
+        )
+
+    def predict_subsets(self, test: Array, codes: Ints, orders: Ints, sizes: Ints) -> Array:
+        """Predict from the first `sizes` units of each order: codes ``(order, size, trial)``."""
+        if self.wide:
+            return self._predict_wide(test, codes, orders, sizes)
+        return self._predict_nested(test, codes, orders, sizes)
+
+    def _predict_nested(self, test: Array, codes: Ints, orders: Ints, sizes: Ints) -> Array:
+        (means,), (counts,) = self.class_means(codes[None])
+        # Scores are relative to the first condition, whose own is then zero: one solve fewer.
+        solver = _SubsetSolver(self._covariance(means, counts), means[1:] - means[0], sizes)
+        midpoints = (means[1:] + means[0]) / 2
+        predictions = []
+        for chunk in np.array_split(
+            orders, min(len(orders) * sizes.size * means.size // SCORES_AT_ONCE + 1, len(orders))
+        ):
+            contrasts = solver.weights(chunk)
+            weights = np.zeros((*contrasts.shape[:2], *means.shape), np.float32)
+            weights[:, :, 1:] = contrasts
+            offsets = np.zeros(weights.shape[:3])
+            offsets[:, :, 1:] = np.vecdot(contrasts, midpoints)
+            predictions.append(
+                Linear(weights, unless_absent(offsets, counts), self.centre).predict(test)
+            )
+        return np.concatenate(predictions)
+
+    def _predict_wide(self, test: Array, codes: Ints, orders: Ints, sizes: Ints) -> Array:
+        """Solve large subsets among the trials, from products that add up unit by unit."""
+        (means,), (counts,) = self.class_means(codes[None])
+        n_trials, n_units = self.train.shape
+        stacked = np.vstack([self.centred - means[codes], means, test - self.centre])
+        by_unit = np.ascontiguousarray((stacked / np.sqrt(self.ridge)).T, np.float32)
+        small = sizes[sizes <= n_trials]
+        predictions = np.empty((len(orders), sizes.size, len(test)), np.int32)
+        for number, (predicted, order) in enumerate(zip(predictions, orders, strict=True)):
+            if small.size:
+                units = order[: small[-1]]
+                first = np.arange(units.size)[None]
+                predicted[: small.size] = self.on(units)._predict_nested(
+                    test[:, units], codes, first, small
+                )[0]
+            products, done = np.zeros((len(stacked), len(stacked)), np.float32), 0
+            for index in range(small.size, sizes.size):
+                if sizes[index] == n_units and number:
+                    predicted[index] = predictions[0, index]
+                    continue
+                part = by_unit[order[done : sizes[index]]]
+                products += part.T @ part
+                done = sizes[index]
+                predicted[index] = _from_products(products, n_trials, counts)
+        return predictions
 
 
-def predict_subsets(fold: Fold, codes: Ints, orders: Ints, sizes: Ints) -> Array:
-    """Predict the held-out trials from the first `sizes` units of each of `orders`.
+class DiagonalLDA(LDA):
+    """R = diag(S_t), which suits units in different physical units."""
 
-    Returns condition codes ``(order, size, held-out trial)``.
-    """
-    classes, train_codes, counts = np.unique(
-        codes[~fold.held_out], return_inverse=True, return_counts=True
-    )
-    means = shuffled_sums(fold.train, train_codes[None], classes.size)[0] / counts[:, None]
-    covariance = fold.scatter - (means.T * counts) @ means
-    # Scores are relative to the first class, whose own is then zero: one solve fewer.
-    solver = _SubsetSolver(covariance, means[1:] - means[0], sizes)
-    midpoints = (means[1:] + means[0]) / 2
-    predictions = []
-    step = max(_SCORES_AT_ONCE // (sizes.size * classes.size * means.shape[1]), 1)
-    for first in range(0, len(orders), step):
-        contrasts = solver.weights(orders[first : first + step])
-        weights = np.zeros((*contrasts.shape[:2], *means.shape), np.float32)
-        weights[:, :, 1:] = contrasts
-        offsets = np.zeros(weights.shape[:3], np.float32)
-        offsets[:, :, 1:] = np.einsum("oskn,kn->osk", contrasts, midpoints)
-        predictions.append(_classify(weights, offsets, fold.test))
-    return classes.take(np.concatenate(predictions))
+    def _own_ridge(self) -> Floats:
+        ridge = np.einsum("ij,ij->j", self.centred, self.centred)
+        return np.where(ridge > 0, ridge, 1.0)
+
+
+def _from_products(products: Array, n_trials: int, counts: Floats) -> Array:
+    """Classify by Woodbury's identity, from the products of residuals, means and test trials."""
+    gram = products[:n_trials, :n_trials] + np.eye(n_trials)
+    means = slice(n_trials, n_trials + counts.size)
+    solved = lapack.dpotrs(_cholesky(gram), products[:n_trials, means], lower=1)[0]
+    scores = products[n_trials:, means] - products[n_trials:, :n_trials] @ solved
+    offsets = unless_absent(np.diag(scores[: counts.size]) / 2, counts)
+    return np.asarray(np.argmax(scores[counts.size :] - offsets, axis=1))
 
 
 class _SubsetSolver:
@@ -107,81 +208,10 @@ def _solve_nested(matrix: Floats, targets: Floats, orders: Ints, sizes: Ints) ->
     return solutions
 
 
-def _cholesky(matrix: Floats) -> Floats:
-    """Factor in place. Reads the upper triangle; only the result's lower triangle is set."""
-    factor: Floats = lapack.dpotrf(matrix.T, lower=1, overwrite_a=1, clean=0)[0]
+def _cholesky(matrix: Floats, clean: int = 0) -> Floats:
+    """Factor in place. Reads the upper triangle; unless `clean`, the result's is left over."""
+    factor: Floats = lapack.dpotrf(matrix.T, lower=1, overwrite_a=1, clean=clean)[0]
     return factor
-
-
-def whiten(fold: Fold, order: Ints) -> tuple[Array, Array]:
-    """Whiten the training and held-out responses by S_t + R, with the units in `order`.
-
-    The first n whitened columns depend on the first n units alone.
-    """
-    factor = _cholesky(_reordered(fold.scatter, order))
-    train, test = (
-        np.ascontiguousarray(blas.dtrsm(1.0, factor, part[:, order].T, lower=1).T, np.float32)
-        for part in (fold.train, fold.test)
-    )
-    return train, test
-
-
-def predict_labellings(
-    train: Array, test: Array, labellings: Ints, n_conditions: int, sizes: Ints
-) -> Array:
-    """Predict whitened held-out trials under many labellings of the training trials.
-
-    After whitening, C = I - UᵀU, where row k of U is √T_k times class k's mean, so a labelling
-    costs one solve no larger than the number of classes. Returns codes
-    ``(labelling, size, held-out trial)``.
-    """
-    ones = np.ones((len(train), 1), np.float32)
-    counts = shuffled_sums(ones, labellings, n_conditions).astype(np.float64)
-    root = np.sqrt(np.maximum(counts, 1))
-    scaled = shuffled_sums(train, labellings, n_conditions) / root
-    predictions = []
-    for size in sizes:
-        u = scaled[:, :, :size]
-        if size < n_conditions:
-            solved = np.linalg.solve(np.eye(size) - u.mT @ u, u.mT).mT
-        else:
-            solved = np.linalg.inv(np.eye(n_conditions) - u @ u.mT) @ u
-        offsets = np.einsum("pkn,pkn->pk", solved, u) / (2 * root[..., 0] ** 2)
-        offsets[counts[..., 0] == 0] = np.inf
-        predictions.append(_classify(solved / root, offsets, test[:, :size]))
-    return np.stack(predictions, axis=1)
-
-
-def _classify(weights: Array, offsets: Array, test: Array) -> Array:
-    """Pick the class with the largest w·x - offset, for weights ``(..., class, unit)``."""
-    *models, n_classes, n_units = weights.shape
-    flat = np.ascontiguousarray(weights, np.float32).reshape(-1, n_classes, n_units)
-    limits = np.ascontiguousarray(offsets, np.float32).reshape(-1, n_classes)
-    columns = np.ascontiguousarray(test.T, np.float32)
-    winners = np.zeros((len(flat), len(test)), np.int32)
-    step = max(_SCORES_AT_ONCE // (8 * n_classes * len(test)), 1)
-    for first in range(0, len(flat), step):
-        chunk = slice(first, first + step)
-        scores = flat[chunk].reshape(-1, n_units) @ columns
-        _argmax(scores.reshape(-1, n_classes, len(test)), limits[chunk], winners[chunk])
-    return winners.reshape(*models, len(test))
-
-
-@njit(cache=True, nogil=True)
-def _argmax(scores: Array, offsets: Array, winners: Array) -> None:
-    """Argmax over classes of ``(model, class, trial)``, with trials innermost to vectorise."""
-    n_models, n_classes, n_trials = scores.shape
-    best = np.empty(n_trials, np.float32)
-    for model in range(n_models):
-        best[:] = -np.inf
-        winner = winners[model]
-        for k in range(n_classes):
-            row, offset = scores[model, k], offsets[model, k]
-            for trial in range(n_trials):
-                score = row[trial] - offset
-                better = score > best[trial]
-                best[trial] = score if better else best[trial]
-                winner[trial] = np.int32(k) if better else winner[trial]
 
 
 @njit(cache=True, nogil=True)

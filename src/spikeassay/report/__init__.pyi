@@ -15,6 +15,8 @@ from .plots import plot_preferred_angles as plot_preferred_angles
 from .plots import plot_psth as plot_psth
 from .plots import plot_raster as plot_raster
 from .plots import plot_size_curve as plot_size_curve
+from .plots import plot_synergy as plot_synergy
+from .plots import plot_time_course as plot_time_course
 from .plots import plot_tuning as plot_tuning
 from .plots import plot_vector_indices as plot_vector_indices
 from .rolls_plots import plot_information_per_spike as plot_information_per_spike

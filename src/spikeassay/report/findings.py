@@ -21,9 +21,9 @@ def findings(analysis: Analysis) -> list[str]:
     """State one recording's results, the most basic first."""
     units, prepared = analysis.units, analysis.prepared
     sentences = [
-        _tuning(units, prepared.label),
-        _decoding(analysis.curve, prepared.label),
-        _information(units),
+        tuning_finding(units, prepared.label),
+        decoding_finding(analysis.curve, prepared.label),
+        information_finding(units),
         *(_selectivity(units, kind) for kind in angle_kinds(prepared.period)),
     ]
     return [sentence for sentence in sentences if sentence]
@@ -41,7 +41,8 @@ def joint_findings(analyses: Sequence[Analysis]) -> list[str]:
     return [total, *each] if len(q) else each
 
 
-def _tuning(units: pd.DataFrame, label: str) -> str:
+def tuning_finding(units: pd.DataFrame, label: str) -> str:
+    """Say in how many units the label matters."""
     tested, tuned = units["q_value"].notna().sum(), (units["q_value"] < LEVEL).sum()
     if not tested:
         return (
@@ -58,7 +59,8 @@ def _tuning(units: pd.DataFrame, label: str) -> str:
     )
 
 
-def _decoding(curve: SizeCurve | None, label: str) -> str:
+def decoding_finding(curve: SizeCurve | None, label: str) -> str:
+    """Say how well the whole population is decoded."""
     if curve is None:
         return ""
     last = curve.table.iloc[-1]
@@ -81,7 +83,8 @@ def _decoding(curve: SizeCurve | None, label: str) -> str:
     )
 
 
-def _information(units: pd.DataFrame) -> str:
+def information_finding(units: pd.DataFrame) -> str:
+    """Say how many bits a unit carries."""
     bits = units["info_bits"].dropna()
     if bits.empty:
         return ""

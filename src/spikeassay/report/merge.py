@@ -46,7 +46,7 @@ def merge_page(
     *,
     notes: Sequence[str],
     method: str,
-    min_accuracy: float,
+    min_accuracy: float | None,
     command: str,
 ) -> Page:
     """Describe the report of a merge.
@@ -76,12 +76,22 @@ def merge_page(
         unit_browser(merged, sortings),
         [
             f"{counted(len(fates), 'sorting')} of the recording ({names}) were merged with "
-            f"spikeassay {version('spikeassay')}. {_METHODS[method]} Units with a predicted "
-            f"accuracy below {min_accuracy:g} were dropped, leaving {spikes.n_units:,}. Accuracy "
+            f"spikeassay {version('spikeassay')}. {_METHODS[method]}"
+            f"{_dropping(method, min_accuracy)} That left {counted(spikes.n_units, 'unit')}. "
+            "Accuracy "
             "is matches / (true + found − matches); it was predicted, not measured."
         ],
         command,
     )
+
+
+def _dropping(method: str, min_accuracy: float | None) -> str:
+    if method != "default":
+        return ""
+    limit = (
+        "0.5, unless every sorting agreed on them" if min_accuracy is None else f"{min_accuracy:g}"
+    )
+    return f" Units were dropped if their predicted accuracy was below {limit}."
 
 
 def _findings(merged: Merged, fates: pd.DataFrame) -> list[str]:

@@ -15,13 +15,14 @@ from spikeassay.core.errors import InputError, listed
 from spikeassay.core.prepare import Label, prepare
 from spikeassay.core.spikes import Spikes
 from spikeassay.core.windows import Window, find_windows
-from spikeassay.report import population, single_units
+from spikeassay.report import information, population, single_units
 from spikeassay.report.drawing import plot_panel
 from spikeassay.report.panels import Panel
 from spikeassay.report.population import Kind
 
 if TYPE_CHECKING:
     from spikeassay.decoding import SizeCurve
+    from spikeassay.information import TimeCourse
 
 
 def plot_size_curve(curve: SizeCurve, *, ax: Axes | None = None) -> Axes:
@@ -41,6 +42,22 @@ def plot_information(units: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
     """Plot a histogram of corrected information, from `spikeassay.information.per_unit`."""
     _require(units, ["info_bits", "q_value"], "information.per_unit")
     return plot_panel(population.information_panel(units), ax=ax)
+
+
+def plot_time_course(
+    course: TimeCourse, unit: Hashable | None = None, *, ax: Axes | None = None
+) -> Axes:
+    """Plot one unit's information over time, or the mean, from `information.time_course`."""
+    if unit is not None and unit not in course.units.index:
+        raise InputError(f"There is no unit {unit}. The ids are {listed(course.units.index)}.")
+    bins = course.mean if unit is None else course.bins[course.bins["unit"] == unit]
+    return plot_panel(information.course_panel(bins), ax=ax)
+
+
+def plot_synergy(groups: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
+    """Plot joint against summed information, from `spikeassay.information.joint`."""
+    _require(groups, ["joint_bits", "linear_bits"], "information.joint")
+    return plot_panel(information.synergy_panel(groups), ax=ax)
 
 
 def plot_preferred_angles(

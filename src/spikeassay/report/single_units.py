@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from spikeassay.core.align import spike_lags
+from spikeassay.core.align import round_width, spike_lags
 from spikeassay.core.arrays import Array, Floats, Ints
 from spikeassay.core.errors import counted
 from spikeassay.core.prepare import Prepared
@@ -59,7 +59,7 @@ class AlignedSpikes:
         self.observed = np.ascontiguousarray(prepared.observed[order].T)
         self.names = condition_names(prepared.design.conditions, prepared.period)
         length = self.window[1] - self.window[0]
-        self.n_bins = max(round(length / (bin or _round_width(length / 40))), 1)
+        self.n_bins = max(round(length / (bin or round_width(length / 40))), 1)
         self.n_bins = min(self.n_bins, most_bins or self.n_bins)
         self.width = length / self.n_bins
         self.time = Axis("Time from event (s)", self.window)
@@ -152,11 +152,6 @@ class AlignedSpikes:
             (first + (sizes - 1) / 2)[named],
             tuple(self.names[code] for code in present[named]),
         )
-
-
-def _round_width(least: float) -> float:
-    decade = 10.0 ** np.floor(np.log10(least))
-    return float(next(m * decade for m in (1, 2, 5, 10) if m * decade >= least * (1 - 1e-9)))
 
 
 def _subsample(counts: Ints, most_spikes: int | None, most_trials: int | None) -> Array:

@@ -2,6 +2,9 @@
 
 import pandas as pd
 
+from spikeassay.core.errors import counted
+from spikeassay.core.prepare import Prepared
+
 LEVEL = 0.05
 """The p or q value below which a report calls a result significant."""
 
@@ -12,6 +15,14 @@ def condition_names(conditions: pd.Index, period: float | None = None) -> tuple[
     if len(set(names)) < len(names):
         names = [str(condition) for condition in conditions]
     return tuple(name + "°" * (period is not None) for name in names)
+
+
+def design_summary(data: Prepared) -> str:
+    """Write how many units, trials and conditions there are, for a subtitle."""
+    conditions = f'{data.design.n_conditions:,} values of "{data.label}"'
+    return " · ".join(
+        [counted(len(data.units), "unit"), counted(data.design.n_trials, "trial"), conditions]
+    )
 
 
 def percent(share: float) -> str:

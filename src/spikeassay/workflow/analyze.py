@@ -10,7 +10,7 @@ from spikeassay.core.prepare import prepare
 from spikeassay.report.analysis import Analysis, analysis_page
 from spikeassay.report.page import Page
 from spikeassay.workflow.options import ReadOptions, ResponseOptions, RunOptions
-from spikeassay.workflow.output import Run, gathered, stacked
+from spikeassay.workflow.output import Run, gathered, stacked, with_unit_columns
 from spikeassay.workflow.sources import Loaded, load
 
 
@@ -30,11 +30,7 @@ def analyze(
         baseline=choice.baseline,
         command=run.command_line,
     )
-    by_recording = {name: _tables(analysis) for name, analysis in analyses.items()}
-    tables = {
-        table: stacked({name: own[table] for name, own in by_recording.items()})
-        for table in by_recording[recordings[0].name]
-    }
+    tables = stacked({name: _tables(analysis) for name, analysis in analyses.items()})
     return run.finish(tables, page, [path for recording in recordings for path in recording.files])
 
 
@@ -53,8 +49,7 @@ def _analyze_one(
         rates[["sparseness"]],
         *angles,
     ]
-    units = pd.concat(parts, axis=1)
-    units = units.join(data.units.rename(columns={name: f"{name}_source" for name in units}))
+    units = with_unit_columns(pd.concat(parts, axis=1), data)
     notes = [*(note for part in (bits, *angles) for note in part.attrs["notes"]), *curve.notes]
     conditions = tuning.condition_means(data)
     return Analysis(

@@ -13,6 +13,7 @@ from spikeassay.core.parallel import parallel_map
 from spikeassay.core.spikes import Spikes
 from spikeassay.core.traces import Traces
 from spikeassay.io import RawBinary, find_raw, read_arrays, write_phy
+from spikeassay.io.phy_writer import PHY_FILES
 from spikeassay.report.merge import merge_page
 from spikeassay.report.page import Page
 from spikeassay.workflow.options import ClockOptions, MergeOptions, OutputOptions
@@ -44,7 +45,7 @@ def merge(
     merged = consensus.merge(sortings, **keywords)
     if not merged.spikes.n_units:
         raise InputError(
-            f"No unit reaches a predicted accuracy of {options.min_accuracy:g}, so there is "
+            "No unit reaches the least predicted accuracy, so there is "
             "nothing to write. Lower --min-accuracy, or check the sortings."
         )
     spikes = _measured(merged.spikes, raw)
@@ -68,7 +69,8 @@ def merge(
         {"units": spikes.units.reset_index(), "sources": merged.sources},
         page,
         [*files, *filter(None, [options.model])],
-        write_sorting=lambda folder: write_phy(for_phy, folder, votes=merged.votes, raw=raw),
+        whole=PHY_FILES,
+        write_more=lambda folder: write_phy(for_phy, folder, votes=merged.votes, raw=raw),
     )
 
 

@@ -112,6 +112,40 @@ class RunOptions(OutputOptions):
 
 
 @dataclass(frozen=True, kw_only=True)
+class InformationOptions:
+    """How to measure information.
+
+    Parameters
+    ----------
+    estimator
+        For each unit's information over the whole window.
+    binning
+        How a table estimator bins the responses.
+    n_bins
+        The number of those response bins.
+    together
+        Units to analyse jointly, as in "3,7,12". Repeatable. By default pairs.
+    scramble
+        Remove noise correlations before decoding the population.
+    """
+
+    estimator: Literal[
+        "default",
+        "rolls",
+        "panzeri-treves",
+        "plug-in",
+        "miller-madow",
+        "quadratic",
+        "shuffle",
+        "nsb",
+    ] = "default"
+    binning: Literal["rolls", "equal-width", "equal-count"] | None = None
+    n_bins: int | None = None
+    together: list[str] | None = None
+    scramble: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
 class MergeOptions:
     """How to merge.
 
@@ -120,7 +154,8 @@ class MergeOptions:
     model
         A file from `spikeassay train`. By default the model that comes with the package.
     min_accuracy
-        Drop the units whose predicted accuracy is lower.
+        Drop the units whose predicted accuracy is lower. By default those below 0.5 go, unless
+        every sorting agrees on them.
     method
         The default method joins parts of neurons and decides spike by spike; the graph method
         clusters the units and picks one from each cluster.
@@ -131,7 +166,7 @@ class MergeOptions:
     """
 
     model: Path | None = None
-    min_accuracy: float = 0.5
+    min_accuracy: float | None = None
     method: Literal["default", "graph"] = "default"
     clusters: Literal["svm", "kmeans", "affinity", "hdbscan"] | None = None
     chooser: Literal["qda", "svm", "bayes"] | None = None

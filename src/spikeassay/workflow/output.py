@@ -2,18 +2,23 @@
 
 import shlex
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from spikeassay.core.errors import require_at_least
-from spikeassay.io.phy_writer import PHY_FILES
+from spikeassay.core.prepare import Prepared
 from spikeassay.io.results import check_destination, results_folder, write_table
+from spikeassay.report.combine import combined
 from spikeassay.report.html import render
 from spikeassay.report.page import Page
 from spikeassay.workflow.options import OutputOptions
+from spikeassay.workflow.sources import Loaded
+
+Tables = dict[str, pd.DataFrame]
+Outcome = tuple[Tables, Page]
 
 
 @dataclass(frozen=True)
@@ -60,30 +65,55 @@ class Run:
         page: Page,
         inputs: Iterable[Path],
         *,
-        write_sorting: Callable[[Path], None] | None = None,
+        write_more: Callable[[Path], None] | None = None,
+        whole: Sequence[str] = (),
     ) -> Page:
-        """Write the results folder, and hand the page back for the terminal."""
+        """Write the results folder, and hand the page back for the terminal.
+
+        `write_more` adds other files; `whole` names those that only make sense together.
+        """
         record = {
             "command": self.command,
             "settings": {"sources": list(self.sources), **self.settings},
             "findings": list(page.findings),
             "notes": list(page.notes),
         }
-        whole = PHY_FILES if write_sorting else ()
         with results_folder(self.options.out, record, inputs=inputs, whole=whole) as folder:
-            if write_sorting:
-                write_sorting(folder)
+            if write_more:
+                write_more(folder)
             for name, table in tables.items():
                 write_table(table, folder / f"{name}.csv")
             (folder / "report.html").write_text(render(page), encoding="utf-8")
         return page
 
+    def finish_each(
+        self, recordings: Sequence[Loaded], analyse: Callable[[Loaded], Outcome]
+    ) -> Page:
+        """Analyse each recording by itself, and write them all to one folder."""
+        outcomes = {recording.name: analyse(recording) for recording in recordings}
+        page = combined({name: page for name, (_, page) in outcomes.items()})
+        tables = stacked({name: tables for name, (tables, _) in outcomes.items()})
+        inputs = [path for recording in recordings for path in recording.files]
+        return self.finish(tables, replace(page, command=self.command_line), inputs)
 
-def stacked(tables: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
+
+def with_unit_columns(results: pd.DataFrame, data: Prepared) -> pd.DataFrame:
+    """Add the source's unit columns to a table by unit, under other names where they clash."""
+    return results.join(data.units.rename(columns={name: f"{name}_source" for name in results}))
+
+
+def stacked(by_recording: Mapping[str, Tables]) -> Tables:
     """Join the recordings' tables; if there are several, a first column says whose row it is."""
-    if len(tables) == 1:
-        return next(iter(tables.values()))
-    return pd.concat(tables, names=["recording"]).reset_index("recording")
+    if len(by_recording) == 1:
+        return next(iter(by_recording.values()))
+    names = dict.fromkeys(name for tables in by_recording.values() for name in tables)
+    return {
+        name: pd.concat(
+            {owner: tables[name] for owner, tables in by_recording.items() if name in tables},
+            names=["recording"],
+        ).reset_index("recording")
+        for name in names
+    }
 
 
 def gathered(notes: Mapping[str, Iterable[str]]) -> list[str]:

@@ -6,7 +6,7 @@ from itertools import chain
 from time import monotonic
 from typing import Any
 
-from spikeassay.core.parallel import tracking
+from spikeassay.core.tracker import tracking
 
 _PATIENCE = 0.5  # seconds; quicker work shows no bar
 

@@ -11,9 +11,7 @@ from spikeassay import information
 from spikeassay.core.arrays import Ints
 from spikeassay.core.errors import InputError, require_at_least
 from spikeassay.core.prepare import Prepared, prepare
-from spikeassay.io.results import results_folder, write_table
 from spikeassay.io.rolls import is_rolls
-from spikeassay.report.html import render
 from spikeassay.report.page import Page
 from spikeassay.report.rolls import multiple_cell_page, single_cell_page
 from spikeassay.workflow import rolls_files
@@ -136,16 +134,9 @@ def _write(
     tables: Mapping[str, pd.DataFrame],
     files: Mapping[str, Text],
 ) -> None:
-    record = {
-        "command": run.command,
-        "settings": {"sources": list(run.sources), **run.settings},
-        "findings": list(page.findings),
-        "notes": list(page.notes),
-    }
-    with results_folder(run.options.out, record, inputs=recording.files) as folder:
+    def write_texts(folder: Path) -> None:
         for name, text in files.items():
             with (folder / name).open("w", encoding="ascii", newline="\n") as file:
                 file.writelines(text)
-        for name, table in tables.items():
-            write_table(table, folder / f"{name}.csv")
-        (folder / "report.html").write_text(render(page), encoding="utf-8")
+
+    run.finish(tables, page, recording.files, write_more=write_texts)

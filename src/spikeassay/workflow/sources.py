@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from spikeassay.core.align import count_responses
+from spikeassay.core.align import count_responses, round_width
 from spikeassay.core.errors import InputError, find_name
 from spikeassay.core.recording import Recording
 from spikeassay.core.responses import CLOCK, make_responses, table_along
@@ -28,6 +28,26 @@ class Loaded:
     spikes: Spikes | None
     windows: Windows | None
     files: tuple[Path, ...]
+
+    def binned(self, options: ResponseOptions, most_bins: int) -> xr.DataArray | None:
+        """The responses in whole bins of ``--bin``, or of a round width; None without times."""
+        if self.spikes is None or self.windows is None:
+            return self.responses if self.responses.ndim == 3 else None
+        start, stop = self.windows.window
+        width = (
+            round_width((stop - start) / (most_bins + 0.9)) if options.bin is None else options.bin
+        )
+        notes = self.responses.attrs["notes"]
+        if 0 < width < stop - start:
+            end = start + np.floor((stop - start) / width + 1e-6) * width
+            if stop - end > 1e-6 * width:
+                stop, notes = (
+                    end,
+                    (*notes, f"Time courses end at {end:g} s, after the last whole bin."),
+                )
+        windows = replace(self.windows, window=(start, stop))
+        counts = count_responses(self.spikes, windows, bin=width, baseline=options.baseline)
+        return counts.assign_attrs(notes=notes)
 
 
 def load(sources: Sequence[Path], reading: ReadOptions, options: ResponseOptions) -> list[Loaded]:

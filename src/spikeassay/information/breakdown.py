@@ -1,0 +1,44 @@
+"""The information in a few units' joint responses, split into four terms (Pola et al. 2003)."""
+
+import numpy as np
+
+from spikeassay.core.arrays import Array, Floats
+
+TERMS = ("linear", "signal_similarity", "correlation_independent", "correlation_dependent")
+
+
+def breakdown(tables: Array, n_members: int) -> Floats:
+    """Return the plug-in `TERMS` in bits, ``(4, ...)``; their sum is the joint information.
+
+    `tables` counts trials by ``(..., condition, level, ..., level)``, with a level axis a member.
+    """
+    lead = tables.shape[: -n_members - 1]
+    joint = tables.reshape(-1, *tables.shape[-n_members - 1 :]).astype(np.float64)
+    axes = tuple(range(2, 2 + n_members))
+    joint /= joint.sum(axis=(1, *axes), keepdims=True).clip(1)
+    prior = joint.sum(axis=axes, keepdims=True)
+    h_prior = _entropy(prior)
+    independent = prior
+    h_members, h_members_given = np.zeros((2, len(joint)))
+    for axis in axes:
+        member = joint.sum(axis=tuple(a for a in axes if a != axis), keepdims=True)
+        h_members += _entropy(member.sum(axis=1))
+        h_members_given += _entropy(member) - h_prior
+        independent = independent * (member / prior.clip(1e-300))
+    words, words_independent = joint.sum(axis=1), independent.sum(axis=1)
+    h_independent, chi = _entropy(words_independent), _entropy(words, words_independent)
+    h_given = _entropy(joint) - h_prior
+    terms = [
+        h_members - h_members_given,
+        h_independent - h_members,
+        chi - h_independent,
+        _entropy(words) - chi + h_members_given - h_given,
+    ]
+    return np.reshape(terms, (len(TERMS), *lead))
+
+
+def _entropy(p: Floats, model: Floats | None = None) -> Floats:
+    """-Σ p log2 `model` over all axes but the first; the model is p itself by default."""
+    logs = np.log2((p if model is None else model).clip(1e-300))
+    bits: Floats = -np.einsum("ij,ij->i", p.reshape(len(p), -1), logs.reshape(len(p), -1))
+    return bits

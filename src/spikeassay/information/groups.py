@@ -1,0 +1,182 @@
+"""Pairs and small groups: joint information, synergy and its breakdown, corrected for sampling."""
+
+from collections.abc import Hashable, Sequence
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+
+from spikeassay.core.arrays import Floats, Ints, Seed
+from spikeassay.core.design import Design
+from spikeassay.core.errors import InputError, counted, listed, require_at_least
+from spikeassay.core.parallel import seeded_map
+from spikeassay.core.prepare import Data, Label, Prepared, prepare
+from spikeassay.information.binning import discretise
+from spikeassay.information.breakdown import TERMS, breakdown
+
+MAX_WORDS = 4096
+_QUARTERS = 4
+_SPLITS = 8
+_TRIALS_A_WORD = 3  # the default number of bins keeps this many trials a condition for each word
+_CELLS_AT_ONCE = 2**14
+_MEASURES = ("joint", "synergy", *TERMS)
+
+
+def joint(
+    responses: Data,
+    label: Label = None,
+    *,
+    groups: Sequence[Sequence[Hashable]] | None = None,
+    max_pairs: int = 2000,
+    n_bins: int | None = None,
+    rng: Seed = 0,
+    jobs: int | None = None,
+) -> pd.DataFrame:
+    """Measure what units recorded together say jointly, and what their correlations contribute.
+
+    Each unit's responses are cut into equally filled bins. Every term is extrapolated to
+    infinitely many trials from halves and quarters of them. The two correlation terms then lose
+    what the same procedure finds once trials are shuffled within condition.
+
+    Parameters
+    ----------
+    responses, label
+        As for `spikeassay.prepare`. A group uses the trials on which all its units were observed,
+        and the conditions with four or more of them.
+    groups
+        Unit ids, such as ``[(3, 7), (3, 7, 12)]``. By default all pairs, or a random `max_pairs`
+        of them.
+    n_bins
+        By default 2 to 6: as many as leave three trials a condition for each joint response.
+    rng, jobs
+        A seed or generator, and the number of threads, which never changes the result.
+
+    Returns
+    -------
+    pandas.DataFrame
+        A row a group: ``units, n_trials, n_bins``, then in bits, each with its ``_se``:
+        ``joint_bits``; ``synergy_bits``, the joint less the sum of the members' own information,
+        which is negative for redundancy; and the four terms that add up to the joint:
+        ``linear_bits``, ``signal_similarity_bits``, ``correlation_independent_bits`` and
+        ``correlation_dependent_bits``.
+    """
+    require_at_least(2, n_bins=n_bins)
+    require_at_least(1, max_pairs=max_pairs)
+    data = prepare(responses, label).totals()
+    generator = np.random.default_rng(rng)
+    members, notes = _choose_groups(data, groups, max_pairs, generator)
+    results = np.full((len(members), 2 + 2 * len(_MEASURES)), np.nan)
+    results[:, 0] = 0
+
+    def measure(task: tuple[list[int], Ints, Design, int], rng: np.random.Generator) -> None:
+        indices, rows, design, bins = task
+        units, positions = np.unique([members[i] for i in indices], return_inverse=True)
+        levels = discretise(data.values[np.ix_(rows, units)], binning="equal-count", n_bins=bins)
+        results[indices, :2] = rows.size, bins
+        results[indices, 2:] = _corrected(levels[positions.T], bins, design, rng).T
+
+    seeded_map(measure, _tasks(data, members, n_bins), rng=generator, jobs=jobs, title="Groups")
+    names = [f"{name}_{end}" for name in _MEASURES for end in ("bits", "se")]
+    table = pd.DataFrame(results, columns=["n_trials", "n_bins", *names])
+    table = table.astype({"n_trials": int, "n_bins": "Int64"})
+    table.insert(0, "units", [tuple(data.units.index[list(group)].tolist()) for group in members])
+    if empty := np.count_nonzero(table["n_trials"] == 0):
+        notes.append(
+            f"Joint information is left empty for {counted(empty, 'group')}: it needs two "
+            "conditions with four trials in common."
+        )
+    if data.design.blocked:
+        notes.append(
+            "In a blocked design, drift that units share counts as correlation and as information."
+        )
+    table.attrs["notes"] = (*data.notes, *notes)
+    return table
+
+
+def _choose_groups(
+    data: Prepared,
+    groups: Sequence[Sequence[Hashable]] | None,
+    max_pairs: int,
+    rng: np.random.Generator,
+) -> tuple[list[tuple[int, ...]], list[str]]:
+    ids = data.units.index
+    if groups is not None:
+        members = [tuple(ids.get_indexer(pd.Index(list(group))).tolist()) for group in groups]
+        for group, rows in zip(groups, members, strict=True):
+            if len(set(rows)) < max(len(rows), 2) or min(rows) < 0:
+                raise InputError(
+                    f"The group ({listed(group)}) must be two or more different units of "
+                    f"{listed(ids)}."
+                )
+        return members, []
+    n_pairs = len(ids) * (len(ids) - 1) // 2
+    if n_pairs <= max_pairs:
+        return list(combinations(range(len(ids)), 2)), []
+    drawn = np.sort(rng.choice(n_pairs, max_pairs, replace=False))
+    second = ((1 + np.sqrt(1 + 8 * drawn)) // 2).astype(np.int64)
+    pairs = zip((drawn - second * (second - 1) // 2).tolist(), second.tolist(), strict=True)
+    return sorted(pairs), [f"Of {n_pairs:,} pairs of units, a random {max_pairs:,} were analysed."]
+
+
+def _tasks(
+    data: Prepared, members: list[tuple[int, ...]], n_bins: int | None
+) -> list[tuple[list[int], Ints, Design, int]]:
+    """Batch the groups that have the same size and the same trials."""
+    observed = np.ascontiguousarray(data.observed.T)
+    alike: dict[tuple[int, bytes], list[int]] = {}
+    for index, group in enumerate(members):
+        alike.setdefault((len(group), observed[list(group)].all(axis=0).tobytes()), []).append(
+            index
+        )
+    tasks = []
+    for (size, pattern), indices in alike.items():
+        rows, design = data.design.restrict(np.frombuffer(pattern, bool), least=_QUARTERS)
+        if design.n_conditions < 2:
+            continue
+        affordable = (np.median(design.counts) / _TRIALS_A_WORD) ** (1 / size)
+        bins = n_bins or int(np.clip(affordable + 1e-9, 2, 6))
+        if bins**size > MAX_WORDS:
+            raise InputError(
+                f"{size} units in {bins} bins have {bins**size:,} joint responses, and the limit "
+                "is "
+                f"{MAX_WORDS:,}. Use smaller groups, or decode the population."
+            )
+        step = max(_CELLS_AT_ONCE // (design.n_conditions * bins**size), 1)
+        tasks += [(indices[i : i + step], rows, design, bins) for i in range(0, len(indices), step)]
+    return tasks
+
+
+def _corrected(levels: Ints, n_bins: int, design: Design, rng: np.random.Generator) -> Floats:
+    """Estimate and standard error of each measure, for ``(member, group, trial)`` levels."""
+    estimates, gaps = [], []
+    for _ in range(_SPLITS):
+        quarter = design.pieces(_QUARTERS, rng)
+        # Shuffling inside each quarter leaves every part's single-unit tables as they were.
+        cell = design.codes * _QUARTERS + quarter
+        unpaired = levels.copy()
+        for member in unpaired[1:]:
+            member[:, np.argsort(cell, kind="stable")] = member[
+                :, np.argsort(cell + rng.random(cell.size))
+            ]
+        terms = _by_part(levels, n_bins, quarter, design)
+        terms[2:] -= _by_part(unpaired, n_bins, quarter, design)[2:]
+        parts = np.concatenate([[terms.sum(axis=0), terms[1:].sum(axis=0)], terms])
+        whole, halves, quarters = parts[:, 0], parts[:, 1:3], parts[:, 3:]
+        estimates.append((8 * whole - 6 * halves.mean(axis=1) + quarters.mean(axis=1)) / 3)
+        gaps.append(halves[:, 0] - halves[:, 1])
+    variance = np.mean(np.square(gaps), axis=0) / 4 + np.var(estimates, axis=0, ddof=1) / _SPLITS
+    return np.stack([np.mean(estimates, axis=0), np.sqrt(variance)], axis=1).reshape(
+        -1, levels.shape[1]
+    )
+
+
+def _by_part(levels: Ints, n_bins: int, quarter: Ints, design: Design) -> Floats:
+    """``(term, part, group)`` for the whole, its two halves and its four quarters."""
+    n_members, n_groups, _ = levels.shape
+    shape = (_QUARTERS, n_groups, design.n_conditions, *[n_bins] * n_members)
+    cells = (quarter * n_groups + np.arange(n_groups)[:, None]) * design.n_conditions + design.codes
+    for member in levels:
+        cells = cells * n_bins + member
+    quarters = np.bincount(cells.ravel(), minlength=np.prod(shape)).reshape(shape)
+    halves = quarters[::2] + quarters[1::2]
+    return breakdown(np.concatenate([halves[:1] + halves[1:], halves, quarters]), n_members)

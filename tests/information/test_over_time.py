@@ -1,0 +1,58 @@
+import numpy as np
+import pytest
+import xarray as xr
+from hypothesis import given
+from hypothesis import strategies as st
+
+import spikeassay as sa
+from spikeassay.core.significance import cluster_masses
+
+TIME = np.arange(12) * 0.02 + 0.01
+LABELS = np.repeat(range(4), [20, 30, 40, 30])
+
+
+def binned(counts):
+    return xr.DataArray(counts, {"time": TIME}, ("trial", "unit", "time"))
+
+
+@given(st.lists(st.integers(-3, 3), min_size=1, max_size=15))
+def test_cluster_masses_equal_sums_over_runs(values):
+    runs = "".join(str(v) if v > 0 else " " for v in values).split(" ")
+    expected = [m for run in runs for m in [sum(map(int, run))] * len(run) + [0]][:-1]
+    assert cluster_masses(np.array(values, float)).tolist() == expected
+
+
+def test_the_family_wise_error_holds_with_correlated_bins(rng):
+    counts = rng.poisson(rng.gamma(3, 0.4, (120, 600, 1)), (120, 600, 12))
+    course = sa.information.time_course(binned(counts), LABELS, permutations=199)
+    assert 0.025 < (course.units.p_value <= 0.05).mean() < 0.075
+    assert course.mean.info_bits.abs().max() < 0.01
+    assert course.units.latency.isna().mean() > 0.99
+
+
+def test_latency_intervals_cover_the_truth(rng):
+    from scipy.stats import entropy, poisson
+
+    means = 2 + np.outer([0, 1, 3, 5], np.clip((TIME - 0.06) / 0.08, 0, 1))
+    likelihood, prior = poisson.pmf(np.arange(40), means[..., None]), np.bincount(LABELS) / 120
+    bits = entropy(np.tensordot(prior, likelihood, 1), axis=1) - prior @ entropy(likelihood, axis=2)
+    truth = np.interp(bits.max() / 2, bits[2:8], TIME[2:8])
+    course = sa.information.time_course(
+        binned(rng.poisson(means[LABELS, None], (120, 200, 12))), LABELS
+    )
+    units = course.units
+    assert (units.q_value < 0.05).all()
+    assert units.latency.median() == pytest.approx(truth, abs=0.01)
+    assert (units.latency_low.le(truth) & units.latency_high.ge(truth)).mean() > 0.9
+    assert course.mean_summary.latency == pytest.approx(truth, abs=0.004)
+
+
+def test_each_unit_uses_its_own_trials(rng):
+    counts = rng.poisson(1 + LABELS[:, None, None], (120, 3, 12)).astype(float)
+    counts[::2, 0] = counts[:, 2] = np.nan
+    course = sa.information.time_course(binned(counts), LABELS)
+    alone = sa.information.per_unit(counts[1::2, 0], LABELS[1::2])
+    np.testing.assert_allclose(course.bins.query("unit == 0").info_bits, alone.info_bits, atol=1e-4)
+    assert course.units.loc[2].isna().all()
+    with pytest.raises(sa.InputError, match="not binned"):
+        sa.information.time_course(counts[..., 0], LABELS)
