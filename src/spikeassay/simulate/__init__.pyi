@@ -6,3 +6,4 @@ from .sorters import Faults as Faults
 from .sorters import neurons as neurons
 from .sorters import on_a_probe as on_a_probe
 from .sorters import sortings as sortings
+from .flies import fly_tables as fly_tables
