@@ -68,7 +68,6 @@ def held_out(folder, others):
             "spikeassay, spike times alone",
             [replace(s, templates=None, amplitudes=None) for s in sortings],
         ),
-        merged("spikeassay, graph method", sortings, method="graph"),
         row("SpikeInterface, agreement of 2", agreed_units(sortings), truth),
         max(singles, key=lambda single: single["well detected"]),
     ]

@@ -1,6 +1,6 @@
 """Peak memory of `spikeassay merge` on 5 sortings x 1,000 units x 2 hours.
 
-    python -m benchmarks.merge_memory
+python -m benchmarks.merge_memory
 """
 
 from pathlib import Path

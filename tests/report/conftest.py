@@ -6,9 +6,10 @@ import pytest
 import spikeassay as sa
 from spikeassay.core.align import count_responses
 from spikeassay.core.windows import find_windows
+from spikeassay.report.decoding import DecodingResults, with_decoding
 
 
-def _analyse(source, label, *, trials=None, period=None, decode=True, name="test", baseline=None):
+def _analyse(source, label, *, trials=None, period=None, name="test", baseline=None):
     spikes = windows = None
     if trials is not None:
         spikes, windows = source, find_windows(source, trials)
@@ -20,10 +21,9 @@ def _analyse(source, label, *, trials=None, period=None, decode=True, name="test
         sa.information.per_unit(prepared, jobs=1),
         *([sa.tuning.selectivity(prepared)] if period else []),
     ]
-    curve = sa.decoding.size_curve(prepared, n_subsets=10, jobs=1) if decode else None
     conditions = sa.tuning.condition_means(prepared)
     units = pd.concat(tables, axis=1)
-    return sa.report.Analysis(name, prepared, units, conditions, curve, spikes, windows)
+    return sa.report.Analysis(name, prepared, units, conditions, spikes, windows)
 
 
 @pytest.fixture(scope="session")
@@ -34,10 +34,15 @@ def analyse():
 
 @pytest.fixture(scope="session")
 def page_of():
-    def describe(*analyses, notes=(), bin=None, baseline=None, command=""):
-        return sa.report.analysis_page(
+    def describe(*analyses, notes=(), bin=None, baseline=None, command="", decode=True):
+        page = sa.report.analysis_page(
             analyses, notes=notes, bin=bin, baseline=baseline, command=command
         )
+        if not decode:
+            return page
+        data = analyses[0].prepared
+        curves = {"all": sa.decoding.size_curve(data, n_subsets=10, jobs=1)}
+        return with_decoding(page, DecodingResults(data.label, data.period, "lda", curves))
 
     return describe
 
@@ -50,6 +55,11 @@ def experiment():
 @pytest.fixture(scope="session")
 def gratings(experiment):
     return _analyse(experiment.spikes, "direction", trials=experiment.trials, period=360)
+
+
+@pytest.fixture(scope="session")
+def curve(gratings):
+    return sa.decoding.size_curve(gratings.prepared, n_subsets=10, jobs=1)
 
 
 @pytest.fixture(scope="session")

@@ -25,10 +25,10 @@ def poisson_spikes(rng, labels, n_units=3, rate=20):
     return sa.Spikes.from_trains(trains), trials
 
 
-def test_findings_state_the_tables_numbers(gratings, page_of):
+def test_findings_state_the_tables_numbers(gratings, page_of, curve):
     tuned, decoded, bits, *angles = page_of(gratings).findings
     assert f"in {(gratings.units.q_value < 0.05).sum()} of 60 units" in tuned
-    assert f"{gratings.curve.table.accuracy.iloc[-1]:.1%}" in decoded
+    assert f"{curve.table.accuracy.iloc[-1]:.1%}" in decoded
     assert "chance 12.5%" in decoded
     assert f"unit {gratings.units.info_bits.idxmax()} has" in bits
     assert [sentence.split()[0] for sentence in angles] == ["Orientation", "Direction"]
@@ -152,13 +152,13 @@ def unusual(analyse, gratings):
     spikes, trials = poisson_spikes(rng, rng.permutation(np.arange(40) % 4 * 90))
     throughout = np.array([[0, 99.0]])
     unseen = replace(spikes, observed=(throughout, np.empty((0, 2)), throughout))
-    table = analyse(rng.normal(size=(40, 4)), np.arange(40) % 2, decode=False, name="table")
+    table = analyse(rng.normal(size=(40, 4)), np.arange(40) % 2, name="table")
     return {
         "gratings": ([gratings], 4),
         "count table": ([table], 1),
         "one unit": ([from_spikes(["<b>x</b>", "</script>"], 10, n_units=1)], 3),
         "200 names": ([from_spikes([f"photograph {i}" for i in range(200)], 3)], 3),
-        "200 angles": ([from_spikes(np.arange(200) * 0.9, 3, period=180, decode=False)], 4),
+        "200 angles": ([from_spikes(np.arange(200) * 0.9, 3, period=180)], 4),
         "two angles": ([from_spikes([0, 90], 10, period=180)], 3),
         "two blocks": ([from_spikes([0, 120, 240], 20, shuffle=False, period=360)], 4),
         "silent": ([from_spikes([0, 90, 180, 270], 5, rate=0, period=360)], 4),

@@ -17,14 +17,14 @@ def axes(polar=False):
     return Figure().add_subplot(polar=polar)
 
 
-def test_the_size_curve_shows_accuracy_and_chance(gratings):
-    chance, accuracy, _ = sa.report.plot_size_curve(gratings.curve, ax=axes()).lines
+def test_the_size_curve_shows_accuracy_and_chance(curve):
+    chance, accuracy, _ = sa.report.plot_size_curve(curve, ax=axes()).lines
     np.testing.assert_allclose(chance.get_ydata(), 12.5)
-    np.testing.assert_allclose(accuracy.get_ydata(), 100 * gratings.curve.table.accuracy)
+    np.testing.assert_allclose(accuracy.get_ydata(), 100 * curve.table.accuracy)
 
 
-def test_true_conditions_are_rows_from_the_top(gratings):
-    ax = sa.report.plot_confusion(gratings.curve, ax=axes())
+def test_true_conditions_are_rows_from_the_top(curve):
+    ax = sa.report.plot_confusion(curve, ax=axes())
     np.testing.assert_allclose(ax.images[0].get_array().sum(axis=1), 100)
     assert ax.yaxis_inverted()
 

@@ -146,3 +146,29 @@ def test_the_information_command_writes_every_part(run, experiment):
     assert pd.read_csv("a/information_population.csv").n_units.tolist() == [1, 2, 4, 8, 9]
     run(command, "--out b --estimator nsb --together 0,1,2")
     assert pd.read_csv("b/information_groups.csv").units.tolist() == ["0 + 1 + 2"]
+
+
+def test_groups_are_compared_and_decode_writes_every_part(run, experiment):
+    pd.read_csv("trials.csv").assign(half=np.arange(64) % 2).to_csv("trials.csv", index=False)
+    options = "--label direction --unit-table areas.csv --group area"
+    assert "At equal size" in run(ANALYZE, options, "--out a")
+    pair = pd.read_csv("a/comparisons.csv").iloc[0]
+    assert (pair.group_a, pair.group_b, pair.n_units) == ("LM", "V1", 3)
+    assert pair.difference < -0.1
+    run(
+        "decode spikes.csv --trials trials.csv",
+        options,
+        "--across half --bin 0.1 --decoder poisson --out b",
+    )
+    for name in (
+        "decoding",
+        "decoding_time",
+        "time_matrix",
+        "across",
+        "weights",
+        "predictions",
+        "separation",
+        "separation_curve",
+    ):
+        assert set(pd.read_csv(f"b/{name}.csv").group) == {"LM", "V1"}
+    assert len(pd.read_csv("b/time_matrix.csv")) == 2 * 5 * 5

@@ -15,6 +15,8 @@ from spikeassay.cli.terminal import show_page, show_table
 from spikeassay.core.errors import InputError
 from spikeassay.workflow.options import (
     ClockOptions,
+    DecodeOptions,
+    GroupOptions,
     InformationOptions,
     MergeOptions,
     OutputOptions,
@@ -41,7 +43,9 @@ Clock = Annotated[ClockOptions, Parameter(name="*", group=Group("Reading", sort_
 Writing = Annotated[OutputOptions, Parameter(name="*", group=Group("Running", sort_key=3))]
 Training = Annotated[TrainOptions, Parameter(name="*", group=Group("Training", sort_key=1))]
 Measuring = Annotated[InformationOptions, Parameter(name="*", group=Group("Method", sort_key=1))]
-_IN_BITS = InformationOptions()
+Decoding = Annotated[DecodeOptions, Parameter(name="*", group=Group("Method", sort_key=1))]
+Grouping = Annotated[GroupOptions, Parameter(name="*", group=Group("Groups", sort_key=1))]
+_IN_BITS, _BY_LDA, _UNGROUPED = InformationOptions(), DecodeOptions(), GroupOptions()
 _AS_STORED, _OWN_CLOCK, _USUAL = ReadOptions(), ClockOptions(), MergeOptions()
 
 
@@ -146,7 +150,13 @@ def train(folders: list[Path], /, *, options: Training, clock: Clock = _OWN_CLOC
 
 @app.command(sort_key=3)
 def analyze(
-    sources: list[Path], /, *, choice: Choosing, running: Running, reading: Reading = _AS_STORED
+    sources: list[Path],
+    /,
+    *,
+    choice: Choosing,
+    running: Running,
+    grouping: Grouping = _UNGROUPED,
+    reading: Reading = _AS_STORED,
 ) -> None:
     """Find what each unit and the population say about a label; write tables and a report.
 
@@ -157,7 +167,7 @@ def analyze(
     """
     from spikeassay.workflow.analyze import analyze
 
-    show_page(analyze(sources, reading, choice, running), running.out)
+    show_page(analyze(sources, reading, choice, grouping, running), running.out)
 
 
 @app.command(sort_key=3)
@@ -180,6 +190,29 @@ def information(
     from spikeassay.workflow.information import measure_information
 
     show_page(measure_information(sources, reading, choice, options, running), running.out)
+
+
+@app.command(sort_key=3)
+def decode(
+    sources: list[Path],
+    /,
+    *,
+    choice: Choosing,
+    running: Running,
+    options: Decoding = _BY_LDA,
+    grouping: Grouping = _UNGROUPED,
+    reading: Reading = _AS_STORED,
+) -> None:
+    """Decode a label against population size, through time, across conditions and by group.
+
+    Parameters
+    ----------
+    sources
+        As for analyze. Separate recordings form a pseudo-population.
+    """
+    from spikeassay.workflow.decode import decode
+
+    show_page(decode(sources, reading, choice, grouping, options, running), running.out)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -138,7 +138,7 @@ class Candidates:
         agrees = np.zeros((len(self), len(nodes.sortings)), bool)
         close = links.agreement >= 0.7
         agrees[links.candidate[close], nodes.sorting[links.node[close]]] = True
-        return np.all(agrees, axis=1)
+        return np.asarray(agrees.all(axis=1))
 
     def best_distinct(self, least_accuracy: float, least_precision: float) -> Candidates:
         """Keep good candidates, best first, unless better ones hold their spikes."""

@@ -1,12 +1,14 @@
 """The one parallel map."""
 
+import sys
 from collections.abc import Callable, Iterable
 from contextvars import Context, ContextVar
+from functools import lru_cache
 from typing import TypeVar
 
 import numpy as np
 from joblib import Parallel, cpu_count, delayed
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from spikeassay.core import tracker
 from spikeassay.core.errors import require_at_least
@@ -36,13 +38,19 @@ def parallel_map(
         return context.run(function, task)
 
     threads = min(jobs or cpu_count(), len(pending))
-    with threadpool_limits(1, user_api="blas"):
+    with _libraries(len(sys.modules)).limit(limits=1, user_api="blas"):
         finished: Iterable[Result] = map(run, pending)
         if threads > 1:
             pool = Parallel(threads, backend="threading", return_as="generator")
             finished = pool(delayed(run)(task) for task in pending)
         track = tracker.current.get()
         return list(track(finished, len(pending), title) if track else finished)
+
+
+@lru_cache(maxsize=1)
+def _libraries(n_modules: int) -> ThreadpoolController:
+    """Finding the BLAS libraries takes milliseconds, and only an import can load another."""
+    return ThreadpoolController()
 
 
 def seeded_map(

@@ -7,6 +7,7 @@ from .distances import separation as separation
 from .distances import separation_curve as separation_curve
 from .over_time import time_course as time_course
 from .over_time import time_matrix as time_matrix
+from .population import by_group as by_group
 from .whole import Decoded as Decoded
 from .whole import across as across
 from .whole import decode as decode

@@ -1,7 +1,7 @@
 """Comparing groups of units at equal numbers of units and trials."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations
 from math import comb
 from typing import Any, Literal
@@ -11,7 +11,7 @@ import pandas as pd
 
 from spikeassay.core.arrays import Array, Bools, Floats, Ints, Seed
 from spikeassay.core.design import Design
-from spikeassay.core.errors import InputError, find_name, listed, require_at_least
+from spikeassay.core.errors import InputError, counted, find_name, listed, require_at_least
 from spikeassay.core.parallel import batch_sizes, parallel_map, seeded_map
 from spikeassay.core.prepare import Label, Prepared
 from spikeassay.core.significance import exceedances, permutation_p_values, q_values
@@ -19,9 +19,9 @@ from spikeassay.decoding.accuracy import PERMUTATIONS
 from spikeassay.decoding.population import (
     Population,
     Recordings,
+    by_group,
     gather,
     prepare_each,
-    split_groups,
 )
 from spikeassay.decoding.subset_scores import Moments
 
@@ -132,7 +132,7 @@ def compare(
             {name: data.with_unit_column("group", group) for name, data in recordings.items()},
             "group",
         )
-    groups = split_groups(recordings, group)
+    groups = by_group(recordings, group=group)
     if len(groups) < 2:
         raise InputError(
             f'"{group}" needs two or more groups of units, and has {listed(groups) or "none"}. '
@@ -140,13 +140,19 @@ def compare(
         )
     pairs = {}
     notes: list[str] = []
+    grouped = sum(len(data.units) for members in groups.values() for data in members.values())
+    if ungrouped := sum(len(data.units) for data in recordings.values()) - grouped:
+        notes.append(
+            f'{counted(ungrouped, "unit")} had no "{group}" or no data, and joined no group.'
+        )
     for a, b in combinations(groups, 2):
-        population = gather(_pooled(recordings, groups[a], groups[b]), stratify=balance)
-        notes += population.notes
-        first = population.units[_SIDE].to_numpy(bool)
-        if first.all() or not first.any():
+        pooled = _pooled(groups[a], groups[b])
+        if not all(next(data.cohorts(), None) for data in pooled.values()):
             notes.append(f"{a} and {b} were not compared: too few trials have units of both.")
             continue
+        population = gather(pooled, stratify=balance)
+        notes += population.notes
+        first = population.units[_SIDE].to_numpy(bool)
         lots, whole_lots, dealt, remark = _lots(population.units.reset_index(), first, by)
         size = _size(first, lots, whole_lots, n_units, f"{a} and {b}")
         pairs[a, b, dealt] = _Pair(population, first, lots, whole_lots, size, diagonal)
@@ -156,17 +162,21 @@ def compare(
     return table
 
 
-def _pooled(
-    recordings: dict[str, Prepared], a: dict[str, Ints], b: dict[str, Ints]
-) -> dict[str, Prepared]:
-    pooled, none = {}, np.empty(0, np.int64)
+def _pooled(a: dict[str, Prepared], b: dict[str, Prepared]) -> dict[str, Prepared]:
+    """Each group's own block of complete data, cut to the trials that both have."""
+    pooled = {}
     for name in dict.fromkeys([*a, *b]):
-        units = np.concatenate([a.get(name, none), b.get(name, none)])
-        pooled[name] = (
-            recordings[name]
-            .take_units(units)
-            .with_unit_column(_SIDE, np.isin(units, a.get(name, none)))
+        sides = [
+            own[name].take_units(own[name].complete_block()[0].columns) if name in own else None
+            for own in (a, b)
+        ]
+        present = [side.totals() for side in sides if side is not None]
+        values = np.hstack([side.values for side in present])
+        values[np.isnan(values).any(axis=1)] = np.nan
+        units = pd.concat(
+            side.units.assign(**{_SIDE: i == 0}) for i, side in enumerate(sides) if side
         )
+        pooled[name] = replace(present[0], values=values, units=units, baseline=None)
     return pooled
 
 

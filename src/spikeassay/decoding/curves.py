@@ -24,9 +24,9 @@ from spikeassay.decoding.learner import Learner
 from spikeassay.decoding.population import (
     Population,
     Recordings,
+    by_group,
     gather,
     prepare_each,
-    split_groups,
 )
 
 
@@ -135,16 +135,8 @@ def group_curves(
     responses: Recordings, label: Label | Sequence[Any] = None, *, group: str, **options: Any
 ) -> dict[str, SizeCurve]:
     """Give a `size_curve` for each value of the unit column `group`. No group affects another."""
-    recordings = prepare_each(responses, label)
-    curves = {}
-    for name, members in split_groups(recordings, group).items():
-        own = {
-            recording: recordings[recording].take_units(units)
-            for recording, units in members.items()
-        }
-        if any(next(data.cohorts(), None) for data in own.values()):
-            curves[name] = size_curve(own, **options)
-    return curves
+    groups = by_group(responses, label, group=group)
+    return {name: size_curve(own, **options) for name, own in groups.items()}
 
 
 @dataclass(frozen=True, eq=False)

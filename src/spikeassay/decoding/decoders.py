@@ -27,6 +27,8 @@ from spikeassay.decoding.learner import (
 Decoder: TypeAlias = Literal["lda", "lda-diagonal", "logistic", "max-correlation", "poisson"] | Any
 """A decoder's name, or a scikit-learn classifier."""
 
+_FEW_FITS = 64
+
 Teach: TypeAlias = Callable[[Array, int], Learner]
 
 
@@ -93,7 +95,14 @@ class LogisticDecoder(Learner):
     def predict_subsets(self, test: Array, codes: Ints, orders: Ints, sizes: Ints) -> Array:
         counts, fitted, predictions = self.class_counts(codes[None]), None, []
         emphasis = _balanced(codes[None], counts)
-        for masks in subset_masks(orders, sizes, self.train.shape[1]).swapaxes(0, 1):
+        every = subset_masks(orders, sizes, self.train.shape[1])
+        if len(orders) * sizes.size <= _FEW_FITS:
+            fitted = self.solver.fit(
+                codes[None], masks=every.reshape(-1, every.shape[2]), trial_weights=emphasis
+            )
+            return self._rule(fitted, counts).predict(test).reshape(*every.shape[:2], -1)
+        # Each size starts from the weights of the one before.
+        for masks in every.swapaxes(0, 1):
             fitted = self.solver.fit(codes[None], masks=masks, start=fitted, trial_weights=emphasis)
             predictions.append(self._rule(fitted, counts).predict(test))
         return np.stack(predictions, axis=1)

@@ -66,10 +66,9 @@ class LDA(Learner):
 
         After whitening, C = I - UᵀU, where row k of U is √T_k times condition k's mean.
         """
-        if len(labellings) == 1 and not self.wide:
+        if len(labellings) == 1:
             means, counts = self.class_means(labellings)
-            factor = _cholesky(self._covariance(means[0], counts[0]))
-            weights = lapack.dpotrs(factor, means[0].T, lower=1)[0].T[None]
+            weights = self._solve(labellings[0], means[0], counts[0])[None]
             return Linear(
                 weights, unless_absent(np.vecdot(weights, means) / 2, counts), self.centre
             )
@@ -85,6 +84,20 @@ class LDA(Learner):
             ) @ u
         offsets = np.vecdot(weights, u) * scale[..., 0] / 2
         return Linear(weights, unless_absent(offsets, counts), self.centre, self.whitening)
+
+    def _solve(self, codes: Ints, means: Floats, counts: Floats) -> Floats:
+        """C⁻¹ times each mean; among the trials, by Woodbury's identity, if the data are wide."""
+        if not self.wide:
+            factor = _cholesky(self._covariance(means, counts))
+            return np.asarray(lapack.dpotrs(factor, means.T, lower=1)[0].T)
+        scale = (self.ridge**-0.5).astype(np.float32)
+        rows = np.vstack([self.centred, means], dtype=np.float32)
+        rows *= scale
+        residuals, scaled = rows[: codes.size], rows[codes.size :]
+        residuals -= scaled[codes]
+        factor = _cholesky(residuals @ residuals.T + np.eye(codes.size))
+        solved = lapack.dpotrs(factor, residuals @ scaled.T, lower=1)[0].astype(np.float32)
+        return np.asarray((scaled - solved.T @ residuals) * scale, np.float64)
 
     def _covariance(self, means: Floats, counts: Floats) -> Floats:
         scatter = self.scatter()

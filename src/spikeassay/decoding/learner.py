@@ -37,11 +37,14 @@ class Linear:
 
     def predict(self, test: Array) -> Array:
         """Give ``(..., trial)`` codes, for weights ``(..., condition, feature)``."""
+        # Centring and the transform are applied to whichever is smaller, trials or weights.
+        if self.offsets.size < len(test) and test.dtype == np.float32:
+            weights = self.unit_weights()
+            return _classify(weights, self.offsets + weights @ self.centre, test)
         centred = (test - self.centre).astype(np.float32)
-        # The transform is applied to whichever is smaller, the trials or the weights.
-        if self.transform is None or self.offsets.size < len(test):
-            return _classify(self.unit_weights(), self.offsets, centred)
-        return _classify(self.weights, self.offsets, centred @ self.transform.astype(np.float32))
+        if self.transform is not None:
+            centred = centred @ self.transform.astype(np.float32)
+        return _classify(self.weights, self.offsets, centred)
 
     def unit_weights(self) -> Array:
         """Give the weights of the units themselves."""

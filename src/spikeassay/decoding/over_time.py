@@ -45,19 +45,19 @@ def time_course(
     )
     design, generator = population.design, np.random.default_rng(rng)
     validation = Validation(population, choose_decoder(decoder, pca), n_folds, jobs)
-    correct = np.array(
-        [
-            validation.predictions(validation.repeat(generator))[:, 0] == design.codes
-            for _ in range(n_repeats)
-        ]
-    )
-    table = pd.DataFrame(
-        {"time": population.time, **accuracy_columns(correct, population), "p_value": np.nan}
-    )
-    if test := validation.for_test(permutations, generator):
-        table["p_value"] = largest_null_p(
-            balanced_accuracy(validation.predictions(test), test.labellings, design).T
-        )
+    first = validation.repeat(generator)
+    later = [
+        validation.predictions(validation.repeat(generator))[:, 0] for _ in range(n_repeats - 1)
+    ]
+    # Unless blocks call for other folds, the test doubles as the first repeat.
+    test = validation.for_test(permutations, generator, None if population.blocked else first)
+    predicted = validation.predictions(test or first)
+    own = validation.predictions(first) if test and population.blocked else predicted
+    correct = np.array([own[:, 0], *later]) == design.codes
+    columns = {"time": population.time, **accuracy_columns(correct, population), "p_value": np.nan}
+    table = pd.DataFrame(columns)
+    if test:
+        table["p_value"] = largest_null_p(balanced_accuracy(predicted, test.labellings, design).T)
     table.attrs["notes"] = population.notes
     return table
 

@@ -268,7 +268,27 @@ def _drawing_notes(population: Population, stratify: str | None, lacking: list[A
     return notes
 
 
-def split_groups(recordings: Mapping[str, Prepared], group: str) -> dict[str, dict[str, Ints]]:
+def by_group(
+    responses: Recordings, label: Label | Sequence[Any] = None, *, group: str
+) -> dict[str, dict[str, Prepared]]:
+    """Split units by the column `group`, into responses that any decoding function takes.
+
+    Units without a group are left out, as are recordings in which a group was never observed.
+    """
+    recordings, groups = prepare_each(responses, label), {}
+    for name, members in _split_groups(recordings, group).items():
+        own = {
+            recording: recordings[recording].take_units(units)
+            for recording, units in members.items()
+        }
+        if observed := {
+            recording: data for recording, data in own.items() if next(data.cohorts(), None)
+        }:
+            groups[name] = observed
+    return groups
+
+
+def _split_groups(recordings: Mapping[str, Prepared], group: str) -> dict[str, dict[str, Ints]]:
     """For each value of a unit column, its units' positions in each recording that has some."""
     tables = {
         name: data.units.assign(recording=name)

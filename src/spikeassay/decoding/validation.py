@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeVar
 
 import numpy as np
@@ -47,15 +47,17 @@ class Validation:
         folds = self.population.folds(self.n_folds, rng) if folds is None else folds
         return Split(self._values(rng), folds, self.population.design.codes[None])
 
-    def for_test(self, permutations: int | None, rng: np.random.Generator) -> Split | None:
-        """Draw a split with permuted labels too; None if none are wanted or valid."""
+    def for_test(
+        self, permutations: int | None, rng: np.random.Generator, like: Split | None = None
+    ) -> Split | None:
+        """Draw a split with permuted labels too, or add them to `like`; None for no test."""
         require_at_least(0, permutations=permutations)
         population = self.population
         if permutations == 0 or not population.testable:
             return None
-        folds = population.folds(self.n_folds, rng, for_test=True)
-        shuffles = population.shuffles(permutations or PERMUTATIONS, rng, folds)
-        return Split(self._values(rng), folds, np.vstack([population.design.codes, shuffles]))
+        split = like or self.repeat(rng, population.folds(self.n_folds, rng, for_test=True))
+        shuffles = population.shuffles(permutations or PERMUTATIONS, rng, split.folds)
+        return replace(split, labellings=np.vstack([split.labellings, shuffles]))
 
     def _values(self, rng: np.random.Generator) -> Array:
         values = self.population.draw(rng)

@@ -10,10 +10,13 @@ from .merge import merge_page as merge_page
 from .merge_score import score_page as score_page
 from .page import Page as Page
 from .plots import plot_confusion as plot_confusion
+from .plots import plot_decoding_over_time as plot_decoding_over_time
+from .plots import plot_generalisation as plot_generalisation
 from .plots import plot_information as plot_information
 from .plots import plot_preferred_angles as plot_preferred_angles
 from .plots import plot_psth as plot_psth
 from .plots import plot_raster as plot_raster
+from .plots import plot_separation as plot_separation
 from .plots import plot_size_curve as plot_size_curve
 from .plots import plot_synergy as plot_synergy
 from .plots import plot_time_course as plot_time_course

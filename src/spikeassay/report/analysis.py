@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -26,9 +25,6 @@ from spikeassay.report.single_units import (
 )
 from spikeassay.report.unit_table import unit_columns, unit_summary
 from spikeassay.report.wording import LEVEL, span
-
-if TYPE_CHECKING:
-    from spikeassay.decoding import SizeCurve
 
 # What bounds the page's size: the units that get figures share these equally.
 _ALL_SPIKES, _ALL_RASTER_ROWS, _ALL_BINS = 2_500_000, 600_000, 125_000
@@ -55,7 +51,6 @@ class Analysis:
     prepared: Prepared
     units: pd.DataFrame
     conditions: pd.DataFrame
-    curve: SizeCurve | None
     spikes: Spikes | None
     windows: Windows | None
 
@@ -119,10 +114,6 @@ def _subtitle(analyses: Sequence[Analysis]) -> str:
 
 
 def _overview(analyses: Sequence[Analysis]) -> Table:
-    decoded = pd.DataFrame(
-        [{} if a.curve is None else a.curve.table.iloc[-1].to_dict() for a in analyses],
-        columns=["n_units", "accuracy", "chance", "p_value"],
-    )
     tuned = [a.units["q_value"].dropna().lt(LEVEL).astype(float).sum(min_count=1) for a in analyses]
     columns = [
         Column("Recording", pd.Series([a.name for a in analyses])),
@@ -130,23 +121,13 @@ def _overview(analyses: Sequence[Analysis]) -> Table:
         Column("Units", pd.Series([len(a.units) for a in analyses])),
         Column(f"Units with q < {LEVEL}", pd.Series(tuned), ".0f"),
         Column("Mean bits", pd.Series([a.units["info_bits"].mean() for a in analyses]), ".3f"),
-        Column("Units decoded from", decoded["n_units"], ".0f"),
-        Column("Accuracy", decoded["accuracy"], ".1%"),
-        Column("Chance", decoded["chance"], ".1%"),
-        Column("p", decoded["p_value"], ".2g"),
     ]
-    return Table(columns, "Accuracy rises with the number of units: compare at equal sizes only.")
+    return Table(columns)
 
 
 def _population_panels(analysis: Analysis) -> list[Panel]:
-    units, curve, period = analysis.units, analysis.curve, analysis.prepared.period
-    panels = []
-    if curve is not None:
-        panels += [
-            population.size_curve_panel(curve),
-            population.confusion_panel(curve, period=period),
-        ]
-    panels.append(population.information_panel(units))
+    units, period = analysis.units, analysis.prepared.period
+    panels = [population.information_panel(units)]
     for kind in population.angle_kinds(period):
         if units[f"preferred_{kind}"].notna().any():
             panels.append(population.preferred_panel(units, kind))

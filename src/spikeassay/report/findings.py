@@ -22,7 +22,6 @@ def findings(analysis: Analysis) -> list[str]:
     units, prepared = analysis.units, analysis.prepared
     sentences = [
         tuning_finding(units, prepared.label),
-        decoding_finding(analysis.curve, prepared.label),
         information_finding(units),
         *(_selectivity(units, kind) for kind in angle_kinds(prepared.period)),
     ]
@@ -59,10 +58,8 @@ def tuning_finding(units: pd.DataFrame, label: str) -> str:
     )
 
 
-def decoding_finding(curve: SizeCurve | None, label: str) -> str:
+def decoding_finding(curve: SizeCurve, label: str) -> str:
     """Say how well the whole population is decoded."""
-    if curve is None:
-        return ""
     last = curve.table.iloc[-1]
     p = float(last["p_value"])
     verdict = "This was not tested against chance."

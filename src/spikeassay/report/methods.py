@@ -26,6 +26,7 @@ INFORMATION_METHOD = (
     "full table of responses found beyond chance was added, weighted by the evidence for it. "
     "Estimates were not clipped at zero."
 )
+_LDA = "linear discriminant analysis (its covariance shrunk towards a multiple of the identity)"
 _COMPARISON = (
     " For comparison we give Rolls's binned estimate with its first-order bias subtracted (Panzeri "
     "and Treves, 1996), and the uncorrected sparseness of the condition means (Treves and Rolls, "
@@ -35,13 +36,11 @@ _COMPARISON = (
 
 def methods(analyses: Sequence[Analysis], *, baseline: Window | None) -> list[str]:
     """Describe what was done to these recordings, and nothing that was not."""
-    curves = [analysis.curve for analysis in analyses if analysis.curve is not None]
     filled = {name for a in analyses for name in a.units.columns[a.units.notna().any()]}
     paragraphs = [
         " ".join([_responses(analyses, baseline), *_design(analyses)]),
         _TEST * ("p_value" in filled) + INFORMATION_METHOD + _COMPARISON,
         " ".join(_angles(filled, baseline)),
-        _decoding(curves) if curves else "",
     ]
     return [paragraph for paragraph in paragraphs if paragraph]
 
@@ -117,12 +116,13 @@ def _angles(filled: set[str], baseline: Window | None) -> Iterable[str]:
             yield f"The classic {index.upper()} is (peak − {other})/peak, uncorrected."
 
 
-def _decoding(curves: Sequence[SizeCurve]) -> str:
+def decoding_method(curves: Sequence[SizeCurve], decoder: str) -> str:
+    """Describe how size curves were measured."""
     drawn = [curve.n_permutations for curve in curves if curve.n_permutations]
     folds = "" if any(curve.blocked for curve in curves) else "stratified "
     text = (
-        "The condition was decoded by linear discriminant analysis, with the covariance shrunk "
-        "towards a multiple of the identity and all fitting done within the training fold. We "
+        f"The condition was decoded by {_LDA if decoder == 'lda' else f'the decoder {decoder}'}, "
+        "with all fitting done within the training fold. We "
         "report balanced accuracy on held-out trials, averaged over "
         f"{_range(c.n_repeats for c in curves)} repeats of {folds}"
         f"{_range(c.n_folds for c in curves)}-fold cross-validation and "

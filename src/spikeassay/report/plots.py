@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
+import xarray as xr
 from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
@@ -15,27 +16,49 @@ from spikeassay.core.errors import InputError, listed
 from spikeassay.core.prepare import Label, prepare
 from spikeassay.core.spikes import Spikes
 from spikeassay.core.windows import Window, find_windows
-from spikeassay.report import information, population, single_units
+from spikeassay.report import decoding_panels, information, population, single_units
 from spikeassay.report.drawing import plot_panel
 from spikeassay.report.panels import Panel
 from spikeassay.report.population import Kind
 
 if TYPE_CHECKING:
-    from spikeassay.decoding import SizeCurve
+    from spikeassay.decoding import SeparationCurve, SizeCurve
     from spikeassay.information import TimeCourse
 
 
-def plot_size_curve(curve: SizeCurve, *, ax: Axes | None = None) -> Axes:
+def plot_size_curve(curve: SizeCurve | Mapping[str, SizeCurve], *, ax: Axes | None = None) -> Axes:
     """Plot accuracy against the number of units, with its 95% interval and chance.
 
-    `curve` comes from `spikeassay.decoding.size_curve`.
+    `curve` comes from `spikeassay.decoding.size_curve`, or from `group_curves`.
     """
+    if isinstance(curve, Mapping):
+        return plot_panel(decoding_panels.group_curves_panel(curve), ax=ax)
     return plot_panel(population.size_curve_panel(curve), ax=ax)
 
 
 def plot_confusion(curve: SizeCurve, *, ax: Axes | None = None) -> Axes:
     """Plot the confusion matrix of the largest population in `curve`."""
     return plot_panel(population.confusion_panel(curve), ax=ax)
+
+
+def plot_decoding_over_time(course: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
+    """Plot accuracy by bin, from `spikeassay.decoding.time_course`."""
+    _require(course, ["time", "accuracy"], "decoding.time_course")
+    return plot_panel(decoding_panels.time_course_panel({"": course}), ax=ax)
+
+
+def plot_generalisation(result: xr.DataArray | pd.DataFrame, *, ax: Axes | None = None) -> Axes:
+    """Plot the result of `spikeassay.decoding.time_matrix` or `spikeassay.decoding.across`."""
+    if isinstance(result, pd.DataFrame):
+        return plot_panel(decoding_panels.across_panel(result), ax=ax)
+    return plot_panel(decoding_panels.time_matrix_panel(result), ax=ax)
+
+
+def plot_separation(
+    curve: SeparationCurve, *, corrected: bool = True, ax: Axes | None = None
+) -> Axes:
+    """Plot corrected d'², or else the LDA score, from `spikeassay.decoding.separation_curve`."""
+    return plot_panel(decoding_panels.separation_panels({"": curve})[not corrected], ax=ax)
 
 
 def plot_information(units: pd.DataFrame, *, ax: Axes | None = None) -> Axes:

@@ -8,41 +8,67 @@ import pandas as pd
 from spikeassay import decoding, information, tuning
 from spikeassay.core.prepare import prepare
 from spikeassay.report.analysis import Analysis, analysis_page
+from spikeassay.report.decoding import with_decoding
 from spikeassay.report.page import Page
-from spikeassay.workflow.options import ReadOptions, ResponseOptions, RunOptions
+from spikeassay.workflow import decode
+from spikeassay.workflow.options import GroupOptions, ReadOptions, ResponseOptions, RunOptions
 from spikeassay.workflow.output import Run, gathered, stacked, with_unit_columns
 from spikeassay.workflow.sources import Loaded, load
 
+# The time course here is a first look; `spikeassay decode` gives it in full.
+_COARSE_BINS = 8
+_MANY_CONDITIONS, _FEW_PERMUTATIONS = 16, 39
+
 
 def analyze(
-    sources: Sequence[Path], reading: ReadOptions, choice: ResponseOptions, running: RunOptions
+    sources: Sequence[Path],
+    reading: ReadOptions,
+    choice: ResponseOptions,
+    grouping: GroupOptions,
+    running: RunOptions,
 ) -> Page:
     """Analyse the sources, write the results folder and return its report."""
-    run = Run.start("analyze", sources, running, reading, choice)
+    run = Run.start("analyze", sources, running, reading, choice, grouping)
     recordings = load(sources, reading, choice)
     analyses, notes = {}, {}
     for recording in recordings:
-        analyses[recording.name], notes[recording.name] = _analyze_one(recording, choice, running)
+        analyses[recording.name], notes[recording.name] = _each_unit(recording, choice, running)
+    settings = decode.resampling(running)
+    results = decode.decode_groups(
+        {name: a.prepared for name, a in analyses.items()}, grouping, settings
+    )
+    for group, own in decode.grouped(
+        decode.binned(recordings, choice, _COARSE_BINS), grouping, results
+    ):
+        if len(results.curves[group].confusion) > _MANY_CONDITIONS:
+            settings["permutations"] = running.permutations or _FEW_PERMUTATIONS
+        results.courses[group] = decoding.time_course(own, n_repeats=1, **settings)
     page = analysis_page(
         list(analyses.values()),
-        notes=gathered(notes),
+        notes=[*gathered(notes), *decode.decoding_notes(results)],
         bin=choice.bin,
         baseline=choice.baseline,
         command=run.command_line,
     )
-    tables = stacked({name: _tables(analysis) for name, analysis in analyses.items()})
-    return run.finish(tables, page, [path for recording in recordings for path in recording.files])
+    tables = stacked(
+        {
+            name: {"units": a.units.reset_index(), "conditions": a.conditions}
+            for name, a in analyses.items()
+        }
+    )
+    inputs = [path for recording in recordings for path in recording.files]
+    return run.finish(
+        tables | decode.decoding_tables(results), with_decoding(page, results), inputs
+    )
 
 
-def _analyze_one(
+def _each_unit(
     recording: Loaded, choice: ResponseOptions, running: RunOptions
 ) -> tuple[Analysis, list[str]]:
     data = prepare(recording.responses, choice.label, period=choice.period).totals()
-    permutations, seed, jobs = running.permutations, running.seed, running.jobs
     rates = tuning.rates(data)
-    bits = information.per_unit(data, permutations=permutations, rng=seed, jobs=jobs)
+    bits = information.per_unit(data, **decode.resampling(running))
     angles = [] if choice.period is None else [tuning.selectivity(data)]
-    curve = decoding.size_curve(data, permutations=permutations, rng=seed, jobs=jobs)
     parts = [
         rates.drop(columns="sparseness"),
         bits.drop(columns="n_trials"),
@@ -50,18 +76,8 @@ def _analyze_one(
         *angles,
     ]
     units = with_unit_columns(pd.concat(parts, axis=1), data)
-    notes = [*(note for part in (bits, *angles) for note in part.attrs["notes"]), *curve.notes]
+    notes = [note for part in (bits, *angles) for note in part.attrs["notes"]]
     conditions = tuning.condition_means(data)
     return Analysis(
-        recording.name, data, units, conditions, curve, recording.spikes, recording.windows
+        recording.name, data, units, conditions, recording.spikes, recording.windows
     ), notes
-
-
-def _tables(analysis: Analysis) -> dict[str, pd.DataFrame]:
-    tables = {"units": analysis.units.reset_index(), "conditions": analysis.conditions}
-    if curve := analysis.curve:
-        tables["decoding"] = curve.table.assign(group="all")[["group", *curve.table]]
-        tables["confusion"] = curve.confusion.melt(
-            value_name="share", ignore_index=False
-        ).reset_index()
-    return tables

@@ -15,6 +15,7 @@ from spikeassay.workflow.analyze import analyze
 from spikeassay.workflow.merge import merge
 from spikeassay.workflow.options import (
     ClockOptions,
+    GroupOptions,
     MergeOptions,
     OutputOptions,
     ReadOptions,
@@ -65,6 +66,7 @@ def demo(out: Path, *, seed: int = 0, overwrite: bool = False) -> Demo:
         [merged],
         ReadOptions(trials=inputs / "trials.csv"),
         ResponseOptions(label="direction", period=360, unit_table=out / "histology" / "areas.csv"),
+        GroupOptions(group="area"),
         RunOptions(out=out, overwrite=True, seed=seed),
     )
     units = pd.read_csv(out / "units.csv", index_col="unit")

@@ -112,6 +112,54 @@ class RunOptions(OutputOptions):
 
 
 @dataclass(frozen=True, kw_only=True)
+class GroupOptions:
+    """Which groups of units to compare.
+
+    Parameters
+    ----------
+    group
+        A unit column, such as the area. Its groups are decoded apart, and compared at equal size.
+    by
+        A unit column, such as the animal, that is the unit of evidence in that comparison. By
+        default the recording, if there are several.
+    """
+
+    group: str | None = None
+    by: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class DecodeOptions:
+    """How to decode.
+
+    Parameters
+    ----------
+    decoder
+        Groups are always compared by LDA.
+    pca
+        Decode from this many principal components, fitted inside each fold.
+    across
+        A trial column: also train under each of its values, and test under the others.
+    balance
+        A confounding trial column, of whose values every condition gets equally many trials.
+    n_trials
+        Draw this many trials of each condition.
+    folds
+        The folds of the cross-validation.
+    repeats
+        How often it is repeated.
+    """
+
+    decoder: Literal["lda", "lda-diagonal", "logistic", "max-correlation", "poisson"] = "lda"
+    pca: int | None = None
+    across: str | None = None
+    balance: str | None = None
+    n_trials: int | None = None
+    folds: int = 5
+    repeats: int = 5
+
+
+@dataclass(frozen=True, kw_only=True)
 class InformationOptions:
     """How to measure information.
 

@@ -1,0 +1,51 @@
+import numpy as np
+import pytest
+import xarray as xr
+
+import spikeassay as sa
+
+LABELS = np.arange(120) % 2
+QUICK = {"n_repeats": 1, "permutations": 59, "jobs": 1}
+
+
+def units(rng, n, effect):
+    return rng.normal(size=(120, n)) + np.outer(LABELS, rng.normal(0, effect, n))
+
+
+def test_equal_populations_of_unequal_size_rarely_differ(rng):
+    groups = ["a"] * 10 + ["b"] * 30
+    rows = [
+        sa.decoding.compare(units(rng, 40, 0.4), LABELS, group=groups, **QUICK).iloc[0]
+        for _ in range(150)
+    ]
+    assert 0.01 <= np.mean([row.p_value <= 0.05 for row in rows]) <= 0.1
+    assert np.mean([row.difference for row in rows]) == pytest.approx(0, abs=0.015)
+
+
+def test_a_small_good_group_beats_a_large_poor_one_whatever_else_is_in_the_file(rng):
+    values = np.hstack([units(rng, 12, 1.0), units(rng, 60, 0.25), 50 * units(rng, 1, 1)])
+    values[60:, -1] = np.nan
+    groups = ["a"] * 12 + ["b"] * 60 + ["c"]
+    table = sa.decoding.compare(values, LABELS, group=groups)
+    assert table.n_units.tolist() == [12, 1, 1]
+    assert table.difference[0] > 0.15
+    assert table.q_value[0] < 0.05
+    alone = sa.decoding.compare(values[:, :-1], LABELS, group=groups[:-1])
+    assert (alone.accuracy_a[0], alone.accuracy_b[0]) == (table.accuracy_a[0], table.accuracy_b[0])
+
+
+def test_recordings_of_one_group_each_are_dealt_whole(rng):
+    recordings = [
+        xr.DataArray(
+            units(rng, 8, effect),
+            {"label": ("trial", LABELS), "area": ("unit", [area] * 8)},
+            ("trial", "unit"),
+        )
+        for area, effect in zip("aaabbb", [1, 1, 1, 0, 0, 0], strict=True)
+    ]
+    row = sa.decoding.compare(recordings, "label", group="area").iloc[0]
+    assert (row.dealt, row.least_p) == ("recording", 2 / 20)
+    assert row.difference > 0.3
+    assert 0.1 <= row.p_value < 0.2
+    with pytest.raises(sa.InputError, match="two or more groups"):
+        sa.decoding.compare(recordings[:3], "label", group="area")
