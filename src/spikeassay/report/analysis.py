@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -26,6 +27,9 @@ from spikeassay.report.single_units import (
 from spikeassay.report.unit_table import unit_columns, unit_summary
 from spikeassay.report.wording import LEVEL, span
 
+if TYPE_CHECKING:
+    from spikeassay.tuning import Fits
+
 # What bounds the page's size: the units that get figures share these equally.
 _ALL_SPIKES, _ALL_RASTER_ROWS, _ALL_BINS = 2_500_000, 600_000, 125_000
 _ALL_CONDITION_MEANS = 500_000
@@ -45,6 +49,8 @@ class Analysis:
         The tables of ``units.csv`` (indexed by unit) and ``conditions.csv``.
     spikes, windows
         What was counted, and where; None for a table of counts.
+    fits
+        Fitted tuning curves, which are drawn for the tuned units.
     """
 
     name: str
@@ -53,6 +59,7 @@ class Analysis:
     conditions: pd.DataFrame
     spikes: Spikes | None
     windows: Windows | None
+    fits: Fits | None = None
 
 
 def analysis_page(
@@ -182,6 +189,8 @@ def _rows(
         )
         quantity = "Spikes per trial" if prepared.baseline is None else "Spikes above baseline"
     over = "blocks" if prepared.design.blocked else "trials"
+    fits = analysis.fits
+    curves = None if fits is None else fits.curves(np.linspace(0, fits.period, 73)).T
     records = analysis.units.to_dict("records")
     for unit, record, mean, sem, draw in zip(ids, records, means, sems, drawn, strict=True):
         panels: list[Panel] = []
@@ -192,7 +201,10 @@ def _rows(
                 most_trials=min(_MOST_RASTER_ROWS, _ALL_RASTER_ROWS // n_drawn),
             )
         if draw:
-            panels.append(tuning_panel(layout, mean, sem, quantity=quantity, over=over))
+            fitted = curves[unit] if curves is not None and record["q_value"] < LEVEL else None
+            panels.append(
+                tuning_panel(layout, mean, sem, quantity=quantity, over=over, fitted=fitted)
+            )
         if draw and period is not None and len(conditions) > 2:
             panels.append(
                 polar_tuning_panel(layout[0], mean, sem, quantity=quantity, period=period)

@@ -27,6 +27,11 @@ INFORMATION_METHOD = (
     "Estimates were not clipped at zero."
 )
 _LDA = "linear discriminant analysis (its covariance shrunk towards a multiple of the identity)"
+_FITS = (
+    "Mean responses were fitted by bounded least squares with a baseline and Gaussian lobes of "
+    "one width (two opposite ones for directions), with percentile intervals from resampling "
+    "within condition."
+)
 _COMPARISON = (
     " For comparison we give Rolls's binned estimate with its first-order bias subtracted (Panzeri "
     "and Treves, 1996), and the uncorrected sparseness of the condition means (Treves and Rolls, "
@@ -41,6 +46,10 @@ def methods(analyses: Sequence[Analysis], *, baseline: Window | None) -> list[st
         " ".join([_responses(analyses, baseline), *_design(analyses)]),
         _TEST * ("p_value" in filled) + INFORMATION_METHOD + _COMPARISON,
         " ".join(_angles(filled, baseline)),
+        _FITS
+        * any(
+            a.fits is not None and bool(a.fits.table["baseline"].notna().any()) for a in analyses
+        ),
     ]
     return [paragraph for paragraph in paragraphs if paragraph]
 

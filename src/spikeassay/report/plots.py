@@ -18,12 +18,13 @@ from spikeassay.core.spikes import Spikes
 from spikeassay.core.windows import Window, find_windows
 from spikeassay.report import decoding_panels, information, population, single_units
 from spikeassay.report.drawing import plot_panel
-from spikeassay.report.panels import Panel
+from spikeassay.report.panels import GREY, INK, Axis, Lines, Panel, Points
 from spikeassay.report.population import Kind
 
 if TYPE_CHECKING:
     from spikeassay.decoding import SeparationCurve, SizeCurve
     from spikeassay.information import TimeCourse
+    from spikeassay.tuning import Fits, Robustness
 
 
 def plot_size_curve(curve: SizeCurve | Mapping[str, SizeCurve], *, ax: Axes | None = None) -> Axes:
@@ -111,6 +112,7 @@ def plot_tuning(
     *,
     period: float | None = None,
     polar: bool = False,
+    fits: Fits | None = None,
     ax: Axes | None = None,
 ) -> Axes:
     """Plot one unit's mean response to each condition, with standard errors.
@@ -124,7 +126,9 @@ def plot_tuning(
     period
         360 or 180 if the conditions are angles in degrees.
     polar
-        Whether to draw round a circle, which needs a `period` and polar axes.
+        Whether to draw round a circle, with the mean vector; this needs a `period`.
+    fits
+        From `spikeassay.tuning.fit`, to draw the fitted curve through the means.
     ax
         Where to draw; by default a new figure.
     """
@@ -134,6 +138,7 @@ def plot_tuning(
         raise InputError(
             f"There is no unit {unit}. The ids are {listed(conditions['unit'].unique())}."
         )
+    period = fits.period if fits else period
     if polar and period is None:
         raise InputError("A polar plot needs a period: 360 for directions, 180 for orientations.")
     if period is not None:
@@ -150,8 +155,21 @@ def plot_tuning(
             layout[0], mean, sem, quantity="Response", period=period
         )
     else:
-        panel = single_units.tuning_panel(layout, mean, sem, quantity="Response")
+        fitted = None if fits is None else fits.curves(np.linspace(0, fits.period, 181)).T[unit]
+        panel = single_units.tuning_panel(layout, mean, sem, quantity="Response", fitted=fitted)
     return plot_panel(panel, ax=ax)
+
+
+def plot_robustness(study: Robustness, *, ax: Axes | None = None) -> Axes:
+    """Plot the measured against the true index, from `spikeassay.tuning.robustness`."""
+    cells = study.cells.dropna().iloc[:: max(len(study.cells) // 2000, 1)]
+    true, mean, sd = study.table[["true", "mean", "sd"]].to_numpy().T
+    marks = (
+        Points(cells["true"].to_numpy(), cells["measured"].to_numpy(), color=GREY),
+        Lines(true, true, colors=(INK,), labels=("no error",), dashed=True),
+        Points(true, mean, mean - sd, mean + sd, label="mean ± SD"),
+    )
+    return plot_panel(Panel(study.name, Axis("True index"), Axis("Measured index"), marks), ax=ax)
 
 
 def plot_raster(

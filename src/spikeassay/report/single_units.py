@@ -14,6 +14,7 @@ from spikeassay.core.spikes import Spikes
 from spikeassay.core.windows import EDGE, Windows, on_one_clock
 from spikeassay.report.panels import (
     GREY,
+    ORANGE,
     PALETTE,
     WHEEL,
     Axis,
@@ -186,12 +187,23 @@ def condition_axis(
 
 
 def tuning_panel(
-    layout: tuple[Array, Axis, bool], mean: Floats, sem: Floats, *, quantity: str, over: str = ""
+    layout: tuple[Array, Axis, bool],
+    mean: Floats,
+    sem: Floats,
+    *,
+    quantity: str,
+    over: str = "",
+    fitted: pd.Series | None = None,
 ) -> Panel:
     """Mean response against condition, placed by `condition_axis`, with standard errors."""
     x, axis, ordered = layout
     points = Points(x, mean, mean - sem, mean + sem)
     marks = (Lines(x, mean), points) if ordered else (points,)
+    if fitted is not None and fitted.notna().all():
+        marks = (
+            Lines(fitted.index.to_numpy(), fitted.to_numpy(), colors=(ORANGE,), labels=("fit",)),
+            points,
+        )
     caption = f"Mean ± standard error{over and f' over {over}'}."
     return Panel("Tuning curve", axis, Axis(quantity, zero=True), marks, caption)
 
@@ -207,5 +219,20 @@ def polar_tuning_panel(
     )
     axis = Axis(quantity, limits if limits[1] > limits[0] else (0.0, 1.0))
     centre = "" if limits[0] == 0 else f" The centre is {limits[0]:.3g}."
+    marks = [Lines(angles, mean, low, high)]
+    turns = np.exp(2j * np.pi * angles / period)
+    # Uneven angles would give a flat cell a vector.
+    if limits[0] == 0 < mean.sum() and abs(turns.mean()) < 0.01:
+        vector = turns @ mean / mean.sum()
+        heading = np.full(2, np.angle(vector) % (2 * np.pi) * period / (2 * np.pi))
+        marks.append(
+            Lines(
+                heading,
+                np.array([0, abs(vector) * mean.max()]),
+                colors=(ORANGE,),
+                labels=("mean vector",),
+            )
+        )
+        centre = " A vector of length 1 would reach the peak."
     caption = f"The same, anticlockwise from the right.{centre}"
-    return Panel("Polar tuning", Axis(), axis, (Lines(angles, mean, low, high),), caption, period)
+    return Panel("Polar tuning", Axis(), axis, tuple(marks), caption, period)

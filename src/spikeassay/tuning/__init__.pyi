@@ -2,3 +2,8 @@ from .angles import selectivity as selectivity
 from .conditions import condition_means as condition_means
 from .conditions import rates as rates
 from .counts import count_index as count_index
+from .fits import Fits as Fits
+from .fits import fit as fit
+from .resampled import bootstrap as bootstrap
+from .studies import Robustness as Robustness
+from .studies import robustness as robustness

@@ -9,6 +9,8 @@ from spikeassay.core.design import ConditionMeans
 
 Phasors = NDArray[np.complex128]
 
+HARMONICS = {"orientation": 2, "direction": 1}
+
 _IMBALANCE = 0.01  # lets 22.5° be written as 22° or 23°
 
 
@@ -24,7 +26,8 @@ def phasors(degrees: Floats, harmonic: int) -> Phasors | None:
 
 def raw_length(means: Floats, directions: Phasors) -> Floats:
     """L = |Σ m_k u_k| / Σ |m_k| for means ``(angle, unit)``; NaN for a silent unit."""
-    length: Floats = np.abs(directions @ means) / _total(means)
+    x, y = np.array([directions.real, directions.imag], means.dtype) @ means
+    length: Floats = np.sqrt(x * x + y * y) / _total(means)
     return length
 
 
@@ -72,11 +75,16 @@ def interval(stats: ConditionMeans, directions: Phasors, p: Floats) -> tuple[Flo
     vector, total = directions @ stats.mean, _total(stats.mean)
     length = np.abs(vector) / total
     sign = np.where(stats.mean < 0, -1, 1)
+    # An angle without spikes has no sample variance, yet is not known to be silent: it is given
+    # that of half a spike, on the unit's own scale.
+    n = stats.replicates[:, None]
+    noise = np.where(stats.mean == 0, 0.5 * np.sum(n * stats.variance, axis=0) / total / n**2, 0)
+    noise = np.maximum(stats.variance, noise)
     turned = directions[:, None] * np.exp(-1j * np.angle(vector))
-    radial = ((turned.real - sign * length) / total) ** 2 * stats.variance
+    radial = ((turned.real - sign * length) / total) ** 2 * noise
     variance, sideways = (
         radial.sum(axis=0),
-        np.sum((turned.imag / total) ** 2 * stats.variance, axis=0),
+        np.sum((turned.imag / total) ** 2 * noise, axis=0),
     )
     spread = np.sum(radial**2 / np.maximum(stats.replicates[:, None] - 1, 1), axis=0)
     freedom = np.divide(variance**2, spread, out=np.ones_like(spread), where=spread > 0)

@@ -12,12 +12,13 @@ from spikeassay.report.decoding import with_decoding
 from spikeassay.report.page import Page
 from spikeassay.workflow import decode
 from spikeassay.workflow.options import GroupOptions, ReadOptions, ResponseOptions, RunOptions
-from spikeassay.workflow.output import Run, gathered, stacked, with_unit_columns
+from spikeassay.workflow.output import Run, Tables, gathered, stacked, with_unit_columns
 from spikeassay.workflow.sources import Loaded, load
 
 # The time course here is a first look; `spikeassay decode` gives it in full.
 _COARSE_BINS = 8
 _MANY_CONDITIONS, _FEW_PERMUTATIONS = 16, 39
+_FIT_RESAMPLES = 100
 
 
 def analyze(
@@ -50,12 +51,7 @@ def analyze(
         baseline=choice.baseline,
         command=run.command_line,
     )
-    tables = stacked(
-        {
-            name: {"units": a.units.reset_index(), "conditions": a.conditions}
-            for name, a in analyses.items()
-        }
-    )
+    tables = stacked({name: _tables(analysis) for name, analysis in analyses.items()})
     inputs = [path for recording in recordings for path in recording.files]
     return run.finish(
         tables | decode.decoding_tables(results), with_decoding(page, results), inputs
@@ -77,7 +73,18 @@ def _each_unit(
     ]
     units = with_unit_columns(pd.concat(parts, axis=1), data)
     notes = [note for part in (bits, *angles) for note in part.attrs["notes"]]
+    fits = None
+    if choice.period is not None:
+        fits = tuning.fit(data, n_resamples=_FIT_RESAMPLES, rng=running.seed, jobs=running.jobs)
+        notes += fits.notes
     conditions = tuning.condition_means(data)
     return Analysis(
-        recording.name, data, units, conditions, recording.spikes, recording.windows
+        recording.name, data, units, conditions, recording.spikes, recording.windows, fits
     ), notes
+
+
+def _tables(analysis: Analysis) -> Tables:
+    tables = {"units": analysis.units.reset_index(), "conditions": analysis.conditions}
+    if analysis.fits is not None:
+        tables["fits"] = analysis.fits.table.assign(q_value=analysis.units["q_value"]).reset_index()
+    return tables
