@@ -10,6 +10,7 @@ from typing import Annotated
 
 from cyclopts import App, CycloptsError, Group, Parameter
 
+from spikeassay.cli.indices import indices
 from spikeassay.cli.rolls import rolls_app
 from spikeassay.cli.terminal import show_page, show_table
 from spikeassay.core.errors import InputError
@@ -34,6 +35,7 @@ app = App(
     result_action="return_value",
 )
 app.command(rolls_app)
+app.command(indices, sort_key=6)
 
 Choosing = Annotated[ResponseOptions, Parameter(name="*", group=Group("Responses", sort_key=1))]
 Reading = Annotated[ReadOptions, Parameter(name="*", group=Group("Reading", sort_key=2))]

@@ -6,6 +6,7 @@ from .graph_figures import plot_decision_boundary as plot_decision_boundary
 from .graph_figures import plot_feature_correlations as plot_feature_correlations
 from .graph_figures import plot_feature_distribution as plot_feature_distribution
 from .html import render as render
+from .indices import plot_indices as plot_indices
 from .merge import merge_page as merge_page
 from .merge_score import score_page as score_page
 from .page import Page as Page
@@ -16,6 +17,7 @@ from .plots import plot_information as plot_information
 from .plots import plot_preferred_angles as plot_preferred_angles
 from .plots import plot_psth as plot_psth
 from .plots import plot_raster as plot_raster
+from .plots import plot_robustness as plot_robustness
 from .plots import plot_separation as plot_separation
 from .plots import plot_size_curve as plot_size_curve
 from .plots import plot_synergy as plot_synergy
@@ -24,4 +26,3 @@ from .plots import plot_tuning as plot_tuning
 from .plots import plot_vector_indices as plot_vector_indices
 from .rolls_plots import plot_information_per_spike as plot_information_per_spike
 from .rolls_plots import plot_population_curve as plot_population_curve
-from .plots import plot_robustness as plot_robustness
