@@ -47,6 +47,12 @@ def test_printed(capsys, words, said):
     assert said in capsys.readouterr().out
 
 
+def test_remarks_are_not_taken_for_groups():
+    FLIES.assign(remarks=["", "", "late"] * 20).to_csv("remarks.csv", index=False)
+    assert main(["indices", "remarks.csv", "--out", "out"]) == 0
+    assert pd.read_csv("out/groups.csv").group.tolist() == ["flies1", "flies2", "flies3"]
+
+
 def test_columns_are_matched_by_name(tmp_path):
     (tmp_path / "a.csv").write_text("pear,apple\n9,1\n7,3\n0,0\n")
     (tmp_path / "b.csv").write_text("Apple;Pear\n1;9\n3;7\n")
@@ -59,6 +65,7 @@ def test_columns_are_matched_by_name(tmp_path):
     [
         ("9 1\n8 -2\n", "line 2"),
         ("9 1\n8 2\n7 x\n", 'found "x"'),
+        ("\t1\n8\t2\n7\t3\n", "starts with a blank"),
         ("9O 1\n8 2\n7 3\n", "neither two counts"),
         ("tube,pear,apple\n1,9,1\n2,8,2\n", "--columns"),
         ("sex,strain,pear,apple\nf,a,9,1\nf,a,8,2\n", "--group"),

@@ -63,23 +63,20 @@ def _count_columns(
         what = f"column in {table.path} called"
         found = [find_name(name, table.data.columns, what=what) for name in columns]
     else:
-        found = [
-            name
-            for name in table.data.columns
-            if name != group
-            and not (table.has_header and is_unnamed(name))
-            and _holds_numbers(table.data[name])
-        ]
+        numeric = [name for name in table.data.columns if _holds_numbers(table.data[name])]
+        found = [name for name in numeric if name != group]
+        if len(found) == 2 and found[0].isdigit() != found[1].isdigit():
+            cells = " and ".join("a blank" if is_unnamed(name) else f'"{name}"' for name in found)
+            raise InputError(
+                f"{table.path} starts with {cells}, which are neither two counts nor two names. "
+                "Correct that line, or put a header above it."
+            )
+        found = [name for name in found if not (table.has_header and is_unnamed(name))]
     if len(found) != 2 or found[0] == found[1]:
         raise InputError(
             f"{table.path} needs two columns of counts, and has {len(set(found))} among "
             f"{listed(table.data.columns)}. Name the two with --columns A B, and a column of "
             "groups with --group."
-        )
-    if not columns and found[0].isdigit() != found[1].isdigit():
-        raise InputError(
-            f'{table.path} starts with "{found[0]}" and "{found[1]}", which are neither two counts '
-            "nor two names. Correct that line, or name the columns with --columns A B."
         )
     return found[0], found[1]
 
@@ -102,6 +99,8 @@ def _group_column(table: Table, counts: tuple[str, str]) -> str | None:
         for name in table.data.columns.difference(list(counts), sort=False)
         if not _holds_numbers(table.data[name]) and table.data[name].dropna().duplicated().any()
     ]
+    # Remarks repeat too, but leave rows blank.
+    found = [name for name in found if table.data[name].notna().mean() >= 0.9] or found
     if len(found) > 1:
         raise InputError(
             f"In {table.path} any of {listed(found)} could be the group. Name one with --group."
