@@ -48,7 +48,9 @@ def test_printed(capsys, words, said):
 
 
 def test_remarks_are_not_taken_for_groups():
-    FLIES.assign(remarks=["", "", "late"] * 20).to_csv("remarks.csv", index=False)
+    FLIES.assign(remarks=["", "wet", "late"] * 20, state="checked").to_csv(
+        "remarks.csv", index=False
+    )
     assert main(["indices", "remarks.csv", "--out", "out"]) == 0
     assert pd.read_csv("out/groups.csv").group.tolist() == ["flies1", "flies2", "flies3"]
 

@@ -99,7 +99,8 @@ def _group_column(table: Table, counts: tuple[str, str]) -> str | None:
         for name in table.data.columns.difference(list(counts), sort=False)
         if not _holds_numbers(table.data[name]) and table.data[name].dropna().duplicated().any()
     ]
-    # Remarks repeat too, but leave rows blank.
+    # Remarks repeat too, but are all the same or leave rows blank.
+    found = [name for name in found if table.data[name].nunique() > 1] or found
     found = [name for name in found if table.data[name].notna().mean() >= 0.9] or found
     if len(found) > 1:
         raise InputError(
