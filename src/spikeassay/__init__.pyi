@@ -13,3 +13,4 @@ from .core.spikes import Spikes as Spikes
 from .core.traces import Traces as Traces
 from .io.source import read as read
 from .workflow.progress import progress_bars as progress_bars
+from . import observer as observer

@@ -12,9 +12,7 @@ def test_the_breakdown_matches_pyentropy():
     case = json.loads(Path(__file__).with_name("breakdown_reference.json").read_text())
     table = np.zeros((3, 3, 3))
     np.add.at(table, (case["stimulus"], *case["responses"]), 1)
-    expected = [
-        case[k] for k in ("lin", "sig_sim", "cor_ind", "cor_dep")
-    ]
+    expected = [case[k] for k in ("lin", "sig_sim", "cor_ind", "cor_dep")]
     np.testing.assert_allclose(breakdown(table, 2), expected, atol=1e-10)
 
 

@@ -1,6 +1,7 @@
 """The ``spikeassay`` command. Each command imports its workflow itself, so that help is instant."""
 
 import gc
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -20,6 +21,7 @@ from spikeassay.workflow.options import (
     GroupOptions,
     InformationOptions,
     MergeOptions,
+    ObserverOptions,
     OutputOptions,
     ReadOptions,
     ResponseOptions,
@@ -47,6 +49,8 @@ Training = Annotated[TrainOptions, Parameter(name="*", group=Group("Training", s
 Measuring = Annotated[InformationOptions, Parameter(name="*", group=Group("Method", sort_key=1))]
 Decoding = Annotated[DecodeOptions, Parameter(name="*", group=Group("Method", sort_key=1))]
 Grouping = Annotated[GroupOptions, Parameter(name="*", group=Group("Groups", sort_key=1))]
+Observing = Annotated[ObserverOptions, Parameter(name="*", group=Group("Question", sort_key=1))]
+_TWO_VALUES = ObserverOptions()
 _IN_BITS, _BY_LDA, _UNGROUPED = InformationOptions(), DecodeOptions(), GroupOptions()
 _AS_STORED, _OWN_CLOCK, _USUAL = ReadOptions(), ClockOptions(), MergeOptions()
 
@@ -217,12 +221,36 @@ def decode(
     show_page(decode(sources, reading, choice, grouping, options, running), running.out)
 
 
+@app.command(sort_key=3)
+def observer(
+    sources: list[Path],
+    /,
+    *,
+    choice: Choosing,
+    running: Running,
+    options: Observing = _TWO_VALUES,
+    reading: Reading = _AS_STORED,
+) -> None:
+    """Ask a yes/no question of each unit's spike train: ideal against linear observers.
+
+    Parameters
+    ----------
+    sources
+        As for analyze. Each bin of --bin is one bit; by default there are at most ten.
+    """
+    from spikeassay.workflow.observer import observe
+
+    show_page(observe(sources, reading, choice, options, running), running.out)
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command and return its exit status: 2 for bad input, with one message."""
     # Work is shared out by task, so BLAS's own threads would only slow the start.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Imports make many objects and no garbage; collecting after every 700 costs a tenth of a run.
     gc.set_threshold(100_000)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a label must not crash a plain console
     try:
         with progress_bars():
             app(arguments, exit_on_error=False, print_error=False)

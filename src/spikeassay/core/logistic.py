@@ -8,7 +8,6 @@ import numpy as np
 
 from spikeassay.core.arrays import Array, Ints
 
-_TOLERANCE = 1e-4  # the largest gradient, for each trial
 _CG_REDUCTION = 0.02
 _MOST_NEWTON, _MOST_CG, _MOST_HALVINGS = 100, 200, 20
 
@@ -20,7 +19,10 @@ class Logistic:
     ``(fit, vector, feature + 1)``, the intercept last. Centred features converge soonest.
     """
 
-    def __init__(self, values: Array, n_classes: int, *, c: float = 1.0) -> None:
+    def __init__(
+        self, values: Array, n_classes: int, *, c: float = 1.0, tolerance: float = 1e-4
+    ) -> None:
+        self.tolerance = tolerance  # the largest gradient, for each trial
         self.x = np.hstack([values, np.ones((len(values), 1))], dtype=np.float32)
         self.squares = self.x**2
         self.classes = np.arange(n_classes)[None, 1 if n_classes == 2 else 0 :, None]
@@ -57,7 +59,7 @@ class Logistic:
             gradient = (
                 _times(emphasis * (chances - targets), self.x) + self.ridge * weights
             ) * free
-            going = np.abs(gradient).max(axis=(1, 2)) > _TOLERANCE * emphasis.sum(axis=(1, 2))
+            going = np.abs(gradient).max(axis=(1, 2)) > self.tolerance * emphasis.sum(axis=(1, 2))
             if not going.all():
                 active, weights, scores, chances, gradient, targets, emphasis, free = (
                     rows[going]

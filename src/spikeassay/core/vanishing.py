@@ -17,9 +17,13 @@ def find_absences(counts: Array, design: Design) -> Bools:
     that trials past the end of the recording are missing for sparse units too.
     """
     absent = np.zeros(counts.shape, bool)
-    if not (counts[[0, -1]] > 0).all() and not (counts < 0).any():
+    # No empty trial is less likely than 1/(n + 1), so a shorter silence can never be cut.
+    shortest = int(_LOG_CHANCE / -np.log(design.counts.max() + 1)) + 1
+    ends = [np.any(counts[rows] > 0, axis=0) for rows in (slice(shortest), slice(-shortest, None))]
+    doubtful = np.flatnonzero(~(ends[0] & ends[1]))
+    if doubtful.size and not (counts < 0).any():
         seen, firing = ~np.isnan(counts), counts > 0
-        for unit in np.flatnonzero(~(firing[0] & firing[-1])):
+        for unit in doubtful:
             absent[:, unit] = _absence(firing[:, unit], seen[:, unit], design)
         absent |= _absence(np.any(firing, axis=1), np.any(seen, axis=1), design)[:, None] & seen
     return absent

@@ -26,3 +26,6 @@ from .plots import plot_tuning as plot_tuning
 from .plots import plot_vector_indices as plot_vector_indices
 from .rolls_plots import plot_information_per_spike as plot_information_per_spike
 from .rolls_plots import plot_population_curve as plot_population_curve
+from .plots import plot_observers as plot_observers
+from .plots import plot_filter as plot_filter
+from .plots import plot_cube as plot_cube

@@ -16,7 +16,7 @@ from spikeassay.core.errors import InputError, listed
 from spikeassay.core.prepare import Label, prepare
 from spikeassay.core.spikes import Spikes
 from spikeassay.core.windows import Window, find_windows
-from spikeassay.report import decoding_panels, information, population, single_units
+from spikeassay.report import decoding_panels, information, observer, population, single_units
 from spikeassay.report.drawing import plot_panel
 from spikeassay.report.panels import GREY, INK, Axis, Lines, Panel, Points
 from spikeassay.report.population import Kind
@@ -24,6 +24,7 @@ from spikeassay.report.population import Kind
 if TYPE_CHECKING:
     from spikeassay.decoding import SeparationCurve, SizeCurve
     from spikeassay.information import TimeCourse
+    from spikeassay.observer import Comparison
     from spikeassay.tuning import Fits, Robustness
 
 
@@ -72,8 +73,8 @@ def plot_time_course(
     course: TimeCourse, unit: Hashable | None = None, *, ax: Axes | None = None
 ) -> Axes:
     """Plot one unit's information over time, or the mean, from `information.time_course`."""
-    if unit is not None and unit not in course.units.index:
-        raise InputError(f"There is no unit {unit}. The ids are {listed(course.units.index)}.")
+    if unit is not None:
+        _require_unit(unit, course.units.index.tolist())
     bins = course.mean if unit is None else course.bins[course.bins["unit"] == unit]
     return plot_panel(information.course_panel(bins), ax=ax)
 
@@ -134,10 +135,7 @@ def plot_tuning(
     """
     _require(conditions, ["unit", "condition", "mean", "sem"], "tuning.condition_means")
     rows = conditions[conditions["unit"] == unit]
-    if rows.empty:
-        raise InputError(
-            f"There is no unit {unit}. The ids are {listed(conditions['unit'].unique())}."
-        )
+    _require_unit(unit, conditions["unit"].unique().tolist())
     period = fits.period if fits else period
     if polar and period is None:
         raise InputError("A polar plot needs a period: 360 for directions, 180 for orientations.")
@@ -170,6 +168,28 @@ def plot_robustness(study: Robustness, *, ax: Axes | None = None) -> Axes:
         Points(true, mean, mean - sd, mean + sd, label="mean ± SD"),
     )
     return plot_panel(Panel(study.name, Axis("True index"), Axis("Measured index"), marks), ax=ax)
+
+
+def plot_observers(result: Comparison, *, ax: Axes | None = None) -> Axes:
+    """Plot each unit's ideal observer against its best linear rule, from `observer.compare`."""
+    return plot_panel(observer.accuracy_panel(result.table), ax=ax)
+
+
+def plot_filter(result: Comparison, unit: Hashable, *, ax: Axes | None = None) -> Axes:
+    """Plot one unit's linear ideal observer over time."""
+    _require_unit(unit, result.filters["unit"].unique().tolist())
+    return plot_panel(observer.filter_panel(result.filters[result.filters["unit"] == unit]), ax=ax)
+
+
+def plot_cube(result: Comparison, unit: Hashable, *, ax: Axes | None = None) -> Axes:
+    """Plot one unit's answers on the cube of three bits."""
+    _require_unit(unit, result.cubes.index.tolist())
+    return plot_panel(observer.cube_panel(result.cubes.T[unit].to_numpy()), ax=ax)
+
+
+def _require_unit(unit: Hashable, ids: list[Hashable]) -> None:
+    if unit not in ids:
+        raise InputError(f"There is no unit {unit}. The ids are {listed(ids)}.")
 
 
 def plot_raster(

@@ -7,3 +7,5 @@ from .sorters import Faults as Faults
 from .sorters import neurons as neurons
 from .sorters import on_a_probe as on_a_probe
 from .sorters import sortings as sortings
+from .retina import on_off_cells as on_off_cells
+from .retina import xor_cell as xor_cell

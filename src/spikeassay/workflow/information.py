@@ -1,18 +1,16 @@
 """``spikeassay information``: bits by unit, over time, by population size and in groups."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
-import pandas as pd
-
 from spikeassay import information
-from spikeassay.core.errors import find_name
-from spikeassay.core.prepare import Prepared, prepare
+from spikeassay.core.prepare import prepare
 from spikeassay.core.sizes import checked_sizes
 from spikeassay.report.information import InformationResults, information_page
 from spikeassay.report.page import Page
 from spikeassay.workflow.options import InformationOptions, ReadOptions, ResponseOptions, RunOptions
 from spikeassay.workflow.output import Outcome, Run, with_unit_columns
+from spikeassay.workflow.selection import named_groups
 from spikeassay.workflow.sources import Loaded, load
 
 _BINS = 20
@@ -77,7 +75,7 @@ def _measure(
         )
     if len(data.units) > 1:
         groups = information.joint(
-            data, groups=_named_groups(options.together, data), rng=seed, jobs=jobs
+            data, groups=named_groups(options.together, data.units.index), rng=seed, jobs=jobs
         )
         notes += groups.attrs["notes"]
         tables["information_groups"] = groups.assign(
@@ -87,13 +85,3 @@ def _measure(
         recording.name, data, options.estimator, units, course, curve, groups
     )
     return tables, information_page(results, notes)
-
-
-def _named_groups(lists: list[str] | None, data: Prepared) -> list[list[Hashable]] | None:
-    ids = pd.Series(data.units.index, data.units.index.astype(str))
-    if not lists:
-        return None
-    return [
-        [ids[find_name(name, ids.index, what="unit")] for name in names.split(",")]
-        for names in lists
-    ]

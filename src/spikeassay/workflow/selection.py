@@ -2,7 +2,7 @@
 
 import operator
 import re
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -112,6 +112,16 @@ def with_unit_table(
     notes = [f"{path.name} has no row for {counted(len(unlisted), 'unit')} ({listed(unlisted)})."]
     joined = units.drop(columns=added.columns, errors="ignore").join(added)
     return joined, notes if len(unlisted) else []
+
+
+def named_groups(lists: list[str] | None, ids: pd.Index) -> list[list[Hashable]] | None:
+    """Turn each ``--together`` list, such as ``3,7``, into unit ids."""
+    by_name = dict(zip(ids.astype(str), ids, strict=True))
+    groups = [
+        [by_name[find_name(name, by_name, what="unit")] for name in names.split(",")]
+        for names in lists or ()
+    ]
+    return groups or None
 
 
 def _equals(column: pd.Series, value: str) -> Bools:

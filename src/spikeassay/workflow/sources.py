@@ -1,6 +1,6 @@
 """From the sources and options of a command to each recording's responses."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
@@ -9,6 +9,7 @@ import pandas as pd
 import xarray as xr
 
 from spikeassay.core.align import count_responses, round_width
+from spikeassay.core.arrays import Array
 from spikeassay.core.errors import InputError, find_name
 from spikeassay.core.recording import Recording
 from spikeassay.core.responses import CLOCK, make_responses, table_along
@@ -17,6 +18,8 @@ from spikeassay.core.windows import Windows, find_windows
 from spikeassay.io import read
 from spikeassay.workflow.options import ReadOptions, ResponseOptions
 from spikeassay.workflow.selection import Condition, choose, with_unit_table
+
+Relabel = Callable[[pd.DataFrame, str], Array]
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,8 +53,16 @@ class Loaded:
         return counts.assign_attrs(notes=notes)
 
 
-def load(sources: Sequence[Path], reading: ReadOptions, options: ResponseOptions) -> list[Loaded]:
-    """Read the sources, choose trials and units, and count the responses."""
+def load(
+    sources: Sequence[Path],
+    reading: ReadOptions,
+    options: ResponseOptions,
+    relabel: Relabel | None = None,
+) -> list[Loaded]:
+    """Read the sources, choose trials and units, and count the responses.
+
+    `relabel` replaces the label column, from the whole trial table and that column's name.
+    """
     conditions = [Condition.parse(text) for text in options.where or ()]
     described = [options.label, *filter(None, [options.event])]
     recordings = {
@@ -60,7 +71,10 @@ def load(sources: Sequence[Path], reading: ReadOptions, options: ResponseOptions
     }
     if reading.trials is not None and len(recordings) > 1:
         recordings = {" + ".join(recordings): _recorded_together(recordings)}
-    return [_select(name, recording, conditions, options) for name, recording in recordings.items()]
+    return [
+        _select(name, recording, conditions, options, relabel)
+        for name, recording in recordings.items()
+    ]
 
 
 def short_names(sources: Sequence[Path]) -> list[str]:
@@ -79,7 +93,11 @@ def short_names(sources: Sequence[Path]) -> list[str]:
 
 
 def _select(
-    name: str, recording: Recording, conditions: list[Condition], options: ResponseOptions
+    name: str,
+    recording: Recording,
+    conditions: list[Condition],
+    options: ResponseOptions,
+    relabel: Relabel | None,
 ) -> Loaded:
     spikes, counts, files = recording.spikes, recording.responses, recording.files
     notes = list(recording.notes)
@@ -89,7 +107,7 @@ def _select(
         trials, units = recording.require_trials(), spikes.units
     else:
         raise InputError(f"{name} holds neither spikes nor counts. Name the file that has them.")
-    find_name(
+    label = find_name(
         options.label,
         trials.columns.drop(CLOCK, errors="ignore") if spikes is None else trials.columns,
         what="trial column",
@@ -99,6 +117,13 @@ def _select(
         notes, files = [*notes, *added], (*files, options.unit_table)
     rows, columns, chosen = choose(trials, units, conditions, options.units)
     notes += chosen
+    if relabel is not None:
+        trials = trials.assign(**{label: relabel(trials, label)})
+        counts = (
+            None
+            if counts is None
+            else counts.assign_coords({label: ("trial", trials[label].to_numpy())})
+        )
     windows = None
     if counts is not None:
         _refuse_windows(name, options)

@@ -1,0 +1,77 @@
+"""Binned responses as binary words."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from spikeassay.core.arrays import Array, Bools, Ints
+from spikeassay.core.errors import InputError, listed
+from spikeassay.core.responses import BASELINE, ResponsesLike, as_responses
+
+MAX_BITS = 256
+
+
+@dataclass(frozen=True, eq=False)
+class Words:
+    """One word a trial.
+
+    Attributes
+    ----------
+    bits
+        ``(trial, bit)``: whether each bin held a spike; unit after unit for a group.
+    rows
+        The positions of these trials in the responses. Unobserved trials are left out.
+    crowded
+        The number of bins that held more than one spike, which a word does not show.
+    """
+
+    bits: Bools
+    rows: Ints
+    crowded: int
+
+    @property
+    def crowded_share(self) -> float:
+        """`crowded`, as a share of all bins."""
+        return self.crowded / max(self.bits.size, 1)
+
+
+def words(responses: ResponsesLike, units: Sequence[Hashable] | None = None) -> Words:
+    """Join the bins of one or a few units (by default all) into one binary word a trial."""
+    array = as_responses(responses)
+    counts = (array + array[BASELINE]).round() if BASELINE in array.coords else array
+    return words_of(counts.to_numpy(), unit_positions(pd.Index(array["unit"].to_numpy()), units))
+
+
+def unit_positions(ids: pd.Index, units: Sequence[Hashable] | None) -> Ints:
+    """Find units by id."""
+    positions = np.arange(len(ids)) if units is None else ids.get_indexer(pd.Index(list(units)))
+    if not positions.size or positions.min() < 0:
+        raise InputError(f"The units ({listed(units or ())}) are not all among {listed(ids)}.")
+    return np.asarray(positions, np.int64)
+
+
+def words_of(counts: Array, columns: Ints) -> Words:
+    """The words of some columns of ``(trial, unit[, time])`` counts."""
+    joined = counts[:, columns].reshape(len(counts), -1)
+    rows = np.flatnonzero(~np.isnan(joined).any(axis=1))
+    joined = joined[rows]
+    if np.any(wrong := (joined < 0) | (joined != joined.round())):
+        raise InputError(
+            f"Words are made from spike counts, and a response is {joined[wrong][0]:g}. Give "
+            "counts."
+        )
+    return Words(as_bits(joined), rows, int(np.count_nonzero(joined > 1)))
+
+
+def as_bits(values: Words | ArrayLike) -> Bools:
+    """Check ``(trial, bit)`` words; anything above zero is a one."""
+    bits = values.bits if isinstance(values, Words) else np.asarray(values) > 0
+    if bits.ndim != 2 or not 0 < bits.shape[1] <= MAX_BITS:
+        raise InputError(
+            f"The words have shape {bits.shape}. Give trials x bits, with 1 to {MAX_BITS} bits: "
+            "use wider bins or fewer units."
+        )
+    return bits
