@@ -14,3 +14,6 @@ from .core.traces import Traces as Traces
 from .io.source import read as read
 from .workflow.progress import progress_bars as progress_bars
 from . import observer as observer
+from .core.ecosystem import as_spikes as as_spikes
+from .core.ecosystem import to_pynapple as to_pynapple
+from .core.ecosystem import to_spikeinterface as to_spikeinterface

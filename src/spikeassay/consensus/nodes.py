@@ -11,10 +11,11 @@ import numpy as np
 import pandas as pd
 
 from spikeassay.core.arrays import Array, Ints
+from spikeassay.core.ecosystem import SpikesLike, as_spikes, is_one_sorting
 from spikeassay.core.errors import InputError, counted, listed
 from spikeassay.core.spikes import Spikes
 
-Sortings: TypeAlias = Sequence[Spikes] | Mapping[str, Spikes]
+Sortings: TypeAlias = Sequence[SpikesLike] | Mapping[str, SpikesLike]
 
 MAX_SORTINGS = 10
 MAX_NODES = 20_000
@@ -88,10 +89,11 @@ class Nodes:
 
 def gather_nodes(sortings: Sortings) -> Nodes:
     """Check that sortings can be compared, and put their units on one clock."""
-    if isinstance(sortings, Spikes):
+    if is_one_sorting(sortings):
         sortings = [sortings]
     if not isinstance(sortings, Mapping):
         sortings = {f"sorting {i + 1}": spikes for i, spikes in enumerate(sortings)}
+    sortings = {name: as_spikes(spikes) for name, spikes in sortings.items()}
     rate = _common_rate(sortings)
     distinct, notes = _distinct(sortings)
     rows = [np.flatnonzero(spikes.n_spikes) for spikes in distinct.values()]

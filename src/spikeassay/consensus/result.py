@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,7 @@ from spikeassay.consensus.candidates import Candidates
 from spikeassay.consensus.nodes import Nodes
 from spikeassay.consensus.pairs import Pairs
 from spikeassay.core.arrays import Array, Floats, Ints
+from spikeassay.core.ecosystem import to_pynapple, to_spikeinterface
 from spikeassay.core.spikes import Spikes
 
 _PART = 0.5  # a node is a unit's source if this share of either lies in the other
@@ -47,6 +49,14 @@ class Merged:
     sources: pd.DataFrame
     agreement: pd.DataFrame
     notes: tuple[str, ...]
+
+    def to_spikeinterface(self) -> Any:
+        """Give the units as a SpikeInterface sorting."""
+        return to_spikeinterface(self.spikes)
+
+    def to_pynapple(self) -> Any:
+        """Give the units as a pynapple TsGroup."""
+        return to_pynapple(self.spikes)
 
 
 def assemble(chosen: Candidates, pairs: Pairs) -> Merged:

@@ -7,6 +7,7 @@ import pandas as pd
 from numba import njit
 
 from spikeassay.core.arrays import Array, Floats, Ints
+from spikeassay.core.ecosystem import SpikesLike, as_spikes
 from spikeassay.core.errors import InputError
 from spikeassay.core.spikes import Spikes
 
@@ -67,7 +68,7 @@ class Score:
         )
 
 
-def score(sorting: Spikes, truth: Spikes, *, tolerance: float = 0.4e-3) -> Score:
+def score(sorting: SpikesLike, truth: SpikesLike, *, tolerance: float = 0.4e-3) -> Score:
     """Score a sorting against the true spikes of the same recording.
 
     Spikes match one to one. Units are then paired with neurons one to one, at accuracies of 0.5
@@ -80,6 +81,7 @@ def score(sorting: Spikes, truth: Spikes, *, tolerance: float = 0.4e-3) -> Score
     tolerance
         Spikes match if they are at most this many seconds apart.
     """
+    sorting, truth = as_spikes(sorting), as_spikes(truth)
     if not 0 <= tolerance <= 0.1:
         raise InputError(f"The tolerance is {tolerance:g} s. Give 0 to 0.1 s, such as 0.0004.")
     if sorting.trial_ids is not None or truth.trial_ids is not None:

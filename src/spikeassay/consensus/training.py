@@ -16,6 +16,7 @@ from spikeassay.consensus.steps import STEPS, State, Step
 from spikeassay.consensus.truth import Truth
 from spikeassay.consensus.variations import vary
 from spikeassay.core.arrays import Seed
+from spikeassay.core.ecosystem import as_spikes
 from spikeassay.core.errors import InputError, require_at_least
 from spikeassay.core.parallel import parallel_map, seeded_map
 from spikeassay.core.spikes import Spikes
@@ -47,6 +48,7 @@ def train(
     require_at_least(1, variations=variations)
     if not cases:
         raise InputError("There is nothing to train on. Give one or more recordings with a truth.")
+    cases = [([as_spikes(s) for s in sortings], as_spikes(truth)) for sortings, truth in cases]
     steps_rng, graph_rng = np.random.default_rng(rng).spawn(2)
     variations = variations or min(max(_LESSONS // len(cases), 4), 40)
     with threadpool_limits(1, user_api="blas"):

@@ -7,6 +7,7 @@ from numba import njit
 from spikeassay.consensus.nodes import DEFAULT_RATE
 from spikeassay.consensus.waveforms import Signal, template_peaks, with_waveforms
 from spikeassay.core.arrays import Array, Floats, Ints
+from spikeassay.core.ecosystem import SpikesLike, as_spikes
 from spikeassay.core.errors import InputError
 from spikeassay.core.spikes import Spikes
 from spikeassay.core.traces import Traces
@@ -19,7 +20,7 @@ _BURST = 4e-3  # seconds after a spike during which the next one may be smaller
 
 
 def quality(
-    spikes: Spikes,
+    spikes: SpikesLike,
     *,
     traces: Traces | Array | None = None,
     duration: float | None = None,
@@ -56,6 +57,7 @@ def quality(
         - ``sd_ratio``: the amplitudes' spread over the noise's, 1 for a clean unit;
         - ``quality_score``: N (1 - (k + 1) C).
     """
+    spikes = as_spikes(spikes)
     check_periods(censored, refractory)
     if spikes.trial_ids is not None:
         raise InputError("The spike times count from each trial's start. Give them one clock.")

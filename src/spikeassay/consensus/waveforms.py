@@ -13,6 +13,7 @@ from numba import njit
 from scipy import fft
 
 from spikeassay.core.arrays import Array, Floats, Ints
+from spikeassay.core.ecosystem import SpikesLike, as_spikes
 from spikeassay.core.errors import InputError
 from spikeassay.core.spikes import Spikes
 from spikeassay.core.traces import Traces
@@ -26,7 +27,7 @@ _NOISE_PIECES, _NOISE_SAMPLES = 100, 2048
 _MAD_PER_SD = 0.6745
 
 
-def with_waveforms(spikes: Spikes, traces: Traces | Array) -> Spikes:
+def with_waveforms(spikes: SpikesLike, traces: Traces | Array) -> Spikes:
     """Replace a sorting's templates and amplitudes by ones measured from the raw traces.
 
     Templates run from -1 to +2 ms and average up to 300 spikes, spread over the train. A spike's
@@ -47,6 +48,7 @@ def with_waveforms(spikes: Spikes, traces: Traces | Array) -> Spikes:
     InputError
         If the traces do not fit the sorting's channels or length.
     """
+    spikes = as_spikes(spikes)
     signal = Signal.of(spikes, traces)
     samples = np.rint(spikes.times * signal.sample_rate).astype(np.int64)
     templates = signal.templates(samples, spikes.offsets)

@@ -9,6 +9,7 @@ from numba import njit
 from numpy.typing import ArrayLike
 
 from spikeassay.core.arrays import Array, Floats, Ints
+from spikeassay.core.ecosystem import SpikesLike, as_spikes
 from spikeassay.core.errors import InputError
 from spikeassay.core.responses import BASELINE, make_responses
 from spikeassay.core.spikes import Spikes
@@ -28,7 +29,7 @@ _UNITS_AT_ONCE = 16  # few enough that each train's next spikes stay in the cach
 
 
 def align(
-    spikes: Spikes,
+    spikes: SpikesLike,
     trials: pd.DataFrame | ArrayLike,
     *,
     window: Window | None = None,
@@ -43,9 +44,10 @@ def align(
     Parameters
     ----------
     spikes
-        The spike trains.
+        The spike trains: ours, or a pynapple, SpikeInterface or Neo object.
     trials
-        A trial table, or event times in seconds. Trials whose event is NaN are dropped.
+        A trial table, a pynapple IntervalSet, or event times in seconds.
+        Trials whose event is NaN are dropped.
     window
         Start and stop, in seconds about the event. By default from 0 for the median time to the
         trial's end; trials that end over 10% sooner are then dropped.
@@ -62,6 +64,7 @@ def align(
         float32 ``(trial, unit)``, or ``(trial, unit, time)`` with bin centres as ``time``. NaN
         where the unit was not observed throughout. ``attrs["notes"]`` says what was dropped.
     """
+    spikes = as_spikes(spikes)
     windows = find_windows(spikes, trials, window=window, event=event)
     return count_responses(spikes, windows, bin=bin, baseline=baseline)
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import TypeAlias
 
 import numpy as np
@@ -80,7 +81,7 @@ class Prepared:
     baseline: Array | None = None
     notes: tuple[str, ...] = ()
 
-    @property
+    @cached_property
     def observed(self) -> Bools:
         """``(trial, unit)``: whether the whole response is there."""
         missing = np.isnan(self.values)
@@ -131,13 +132,16 @@ class Prepared:
         """
         observed = self.observed
         by_pattern: dict[bytes, list[int]] = {}
-        for column, pattern in enumerate(np.packbits(observed, axis=0).T):
-            by_pattern.setdefault(pattern.tobytes(), []).append(column)
+        if observed.all():
+            by_pattern[b""] = list(range(len(self.units)))
+        else:
+            for column, pattern in enumerate(np.packbits(observed, axis=0).T):
+                by_pattern.setdefault(pattern.tobytes(), []).append(column)
         for members in by_pattern.values():
             rows, design = self.design.restrict(observed[:, members[0]])
             if design.n_conditions >= fewest_conditions:
                 for columns in np.array_split(members, -(-len(members) // most_units)):
-                    yield Cohort(columns, rows, self.values[np.ix_(rows, columns)], design)
+                    yield Cohort(columns, rows, self.values.take(columns, axis=1)[rows], design)
 
     def complete_block(self) -> tuple[Cohort, tuple[str, ...]]:
         """Choose the units and trials of a population analysis, and say what that leaves out."""

@@ -9,6 +9,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from spikeassay.core.arrays import Floats, Ints
+from spikeassay.core.ecosystem import as_trials
 from spikeassay.core.errors import InputError, counted, listed
 from spikeassay.core.spikes import Spikes
 from spikeassay.core.trials import column_seconds, split_unit, start_column, stop_column
@@ -55,8 +56,7 @@ def find_windows(
     event: str | None = None,
 ) -> Windows:
     """Settle the events and the window; see `spikeassay.align` for the arguments."""
-    if not isinstance(trials, pd.DataFrame):
-        trials = pd.DataFrame({"start_time": np.asarray(trials, np.float64).ravel()})
+    trials = as_trials(trials)
     events, ends, clock = _trial_times(spikes, trials, event)
     keep = np.isfinite(events)
     if not keep.any():

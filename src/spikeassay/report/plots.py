@@ -12,9 +12,9 @@ from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
 from spikeassay.core.align import count_responses
+from spikeassay.core.ecosystem import SpikesLike, as_spikes
 from spikeassay.core.errors import InputError, listed
 from spikeassay.core.prepare import Label, prepare
-from spikeassay.core.spikes import Spikes
 from spikeassay.core.windows import Window, find_windows
 from spikeassay.report import decoding_panels, information, observer, population, single_units
 from spikeassay.report.drawing import plot_panel
@@ -193,7 +193,7 @@ def _require_unit(unit: Hashable, ids: list[Hashable]) -> None:
 
 
 def plot_raster(
-    spikes: Spikes,
+    spikes: SpikesLike,
     trials: pd.DataFrame | ArrayLike,
     label: Label,
     unit: Hashable,
@@ -221,7 +221,7 @@ def plot_raster(
 
 
 def plot_psth(
-    spikes: Spikes,
+    spikes: SpikesLike,
     trials: pd.DataFrame | ArrayLike,
     label: Label,
     unit: Hashable,
@@ -245,7 +245,7 @@ def plot_psth(
 
 
 def _spike_panels(
-    spikes: Spikes,
+    spikes: SpikesLike,
     trials: pd.DataFrame | ArrayLike,
     label: Label,
     unit: Hashable,
@@ -254,6 +254,7 @@ def _spike_panels(
     period: float | None,
     bin: float | None,
 ) -> tuple[Panel, Panel]:
+    spikes = as_spikes(spikes)
     spikes.train(unit)  # refuses an unknown id
     windows = find_windows(spikes, trials, window=window, event=event)
     alone = spikes.select(spikes.units.index == unit)
