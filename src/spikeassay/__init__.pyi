@@ -17,3 +17,5 @@ from . import observer as observer
 from .core.ecosystem import as_spikes as as_spikes
 from .core.ecosystem import to_pynapple as to_pynapple
 from .core.ecosystem import to_spikeinterface as to_spikeinterface
+from .core.evidence import compare_groups as compare_groups
+from .io.stored import load as load

@@ -12,7 +12,7 @@ COUNTS = [[2, 0], [0, 1], [1, 2]]
 
 
 def test_pynapple_objects_with_and_without_a_stated_support():
-    trains = {unit: nap.Ts(train) for unit, train in TRAINS.items()}
+    trains = {unit: nap.Ts(train) for unit, train in sorted(TRAINS.items())}
     trials = nap.IntervalSet([0, 1, 2], [0.9, 1.9, 2.9], metadata={"side": list("aba")})
     counts = sa.align(nap.TsGroup(trains, metadata={"area": ["LM", "V1"]}), trials).sel(unit=[7, 3])
     assert counts.values.tolist() == COUNTS

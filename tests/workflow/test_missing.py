@@ -76,7 +76,9 @@ def test_every_command_does_too(run, recording, stated):
     spikes, trials = recording
     file = NWBFile("", "lost", datetime(2027, 1, 1, tzinfo=UTC))
     for train, end in zip(spikes.trains(), (SEEN, N, N, N), strict=True):
-        file.add_unit(spike_times=train, **({"obs_intervals": [[0.0, end]]} if stated else {}))
+        file.add_unit(
+            spike_times=train, **({"obs_intervals": [[0.0, float(end)]]} if stated else {})
+        )
     with NWBHDF5IO("lost.nwb", "w") as writer:
         writer.write(file)
     trials.to_csv("trials.csv", index=False)

@@ -3,7 +3,9 @@
 import gc
 import io
 import os
+import signal
 import sys
+import threading
 from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
@@ -14,8 +16,9 @@ from cyclopts import App, CycloptsError, Group, Parameter
 from spikeassay.cli.indices import indices
 from spikeassay.cli.rolls import rolls_app
 from spikeassay.cli.terminal import show_page, show_table
-from spikeassay.core.errors import InputError
+from spikeassay.core.errors import InputError, counted, explained, listed
 from spikeassay.workflow.options import (
+    BatchOptions,
     ClockOptions,
     DecodeOptions,
     GroupOptions,
@@ -50,7 +53,8 @@ Measuring = Annotated[InformationOptions, Parameter(name="*", group=Group("Metho
 Decoding = Annotated[DecodeOptions, Parameter(name="*", group=Group("Method", sort_key=1))]
 Grouping = Annotated[GroupOptions, Parameter(name="*", group=Group("Groups", sort_key=1))]
 Observing = Annotated[ObserverOptions, Parameter(name="*", group=Group("Question", sort_key=1))]
-_TWO_VALUES = ObserverOptions()
+Studying = Annotated[BatchOptions, Parameter(name="*", group=Group("Study", sort_key=1))]
+_TWO_VALUES, _HERE = ObserverOptions(), BatchOptions()
 _IN_BITS, _BY_LDA, _UNGROUPED = InformationOptions(), DecodeOptions(), GroupOptions()
 _AS_STORED, _OWN_CLOCK, _USUAL = ReadOptions(), ClockOptions(), MergeOptions()
 
@@ -243,6 +247,27 @@ def observer(
     show_page(observe(sources, reading, choice, options, running), running.out)
 
 
+@app.command(sort_key=7)
+def batch(manifest: Path, /, *, running: Running, options: Studying = _HERE) -> None:
+    """Analyse many recordings, and compare groups with the animal as the unit of evidence.
+
+    Parameters
+    ----------
+    manifest
+        A table with a row a recording: name, source, any option of analyze, and metadata. Running
+        it again skips what is finished and unchanged.
+    """
+    from spikeassay.workflow.batch import batch
+
+    page, failures = batch(manifest, options, running)
+    show_page(page, running.out)
+    if failures:
+        raise InputError(
+            f"{counted(len(failures), 'recording')} failed: {listed(failures, 20)}. Mend those "
+            "and run again."
+        )
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command and return its exit status: 2 for bad input, with one message."""
     # Work is shared out by task, so BLAS's own threads would only slow the start.
@@ -251,20 +276,16 @@ def main(arguments: Sequence[str] | None = None) -> int:
     gc.set_threshold(100_000)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a label must not crash a plain console
+    if threading.current_thread() is threading.main_thread():
+        signal.signal(
+            signal.SIGTERM, signal.default_int_handler
+        )  # so that it cleans up, like Ctrl-C
     try:
         with progress_bars():
             app(arguments, exit_on_error=False, print_error=False)
-    except (InputError, CycloptsError) as error:
-        return _fail(str(error))
     except BrokenPipeError:  # as in `spikeassay ... | head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-    except OSError as error:
-        return _fail(f"{error.filename}: {error.strerror}." if error.filename else str(error))
-    except MemoryError:
-        return _fail("Out of memory. Use wider bins, or fewer units or trials.")
+    except (InputError, CycloptsError, OSError, MemoryError) as error:
+        print(f"Error: {explained(error)}", file=sys.stderr)
+        return 2
     return 0
-
-
-def _fail(message: str) -> int:
-    print(f"Error: {message}", file=sys.stderr)
-    return 2

@@ -27,7 +27,7 @@ _NOISE_PIECES, _NOISE_SAMPLES = 100, 2048
 _MAD_PER_SD = 0.6745
 
 
-def with_waveforms(spikes: SpikesLike, traces: Traces | Array) -> Spikes:
+def with_waveforms(sorting: SpikesLike, traces: Traces | Array) -> Spikes:
     """Replace a sorting's templates and amplitudes by ones measured from the raw traces.
 
     Templates run from -1 to +2 ms and average up to 300 spikes, spread over the train. A spike's
@@ -48,7 +48,7 @@ def with_waveforms(spikes: SpikesLike, traces: Traces | Array) -> Spikes:
     InputError
         If the traces do not fit the sorting's channels or length.
     """
-    spikes = as_spikes(spikes)
+    spikes = as_spikes(sorting)
     signal = Signal.of(spikes, traces)
     samples = np.rint(spikes.times * signal.sample_rate).astype(np.int64)
     templates = signal.templates(samples, spikes.offsets)

@@ -9,6 +9,15 @@ class InputError(ValueError):
     """Input that cannot be analysed. The message gives the place, the value and the remedy."""
 
 
+def explained(error: Exception) -> str:
+    """Say in one sentence what went wrong with the input, a file or the memory."""
+    if isinstance(error, MemoryError):
+        return "Out of memory. Use wider bins, or fewer units or trials."
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}."
+    return str(error)
+
+
 def counted(n: SupportsInt, noun: str) -> str:
     """Write a number with its noun: ``1 trial``, ``1,200 trials``."""
     return f"{int(n):,} {noun}{'' if n == 1 else 's'}"

@@ -43,8 +43,7 @@ def parallel_map(
         if threads > 1:
             pool = Parallel(threads, backend="threading", return_as="generator")
             finished = pool(delayed(run)(task) for task in pending)
-        track = tracker.current.get()
-        return list(track(finished, len(pending), title) if track else finished)
+        return list(tracker.tracked(finished, len(pending), title))
 
 
 @lru_cache(maxsize=1)

@@ -18,6 +18,7 @@ from spikeassay.core.errors import InputError
 
 FORMAT = 1
 RECORD = "run.json"
+SCRATCH = ".spikeassay-"
 
 _PACKAGES = ("spikeassay", "numpy", "scipy", "pandas", "xarray", "numba")
 _HASHED_WHOLE = 2**30  # bytes; an NWB file with raw data can be a hundred times that
@@ -56,7 +57,7 @@ def results_folder(
     out = out.resolve()
     # Staging on the destination's own file system makes each rename atomic.
     home = next(path for path in (out, *out.parents) if path.exists())
-    with TemporaryDirectory(prefix=".spikeassay-", dir=home) as scratch:
+    with TemporaryDirectory(prefix=SCRATCH, dir=home) as scratch:
         staged = Path(scratch, "results")
         staged.mkdir()
         yield staged
@@ -64,7 +65,10 @@ def results_folder(
             "format": FORMAT,
             **record,
             "versions": {"python": platform.python_version()} | {p: version(p) for p in _PACKAGES},
-            "inputs": [{"path": str(path), **fingerprint(path)} for path in sources],
+            "inputs": [
+                {"path": str(path), "modified_ns": path.stat().st_mtime_ns, **fingerprint(path)}
+                for path in sources
+            ],
             "outputs": {path.name: fingerprint(path) for path in sorted(staged.iterdir())},
         }
         text = json.dumps(run, indent=2, ensure_ascii=False, default=str)
@@ -126,6 +130,17 @@ def fingerprint(path: Path) -> dict[str, int | str]:
     return {"bytes": size, "sha256_sampled": digest.hexdigest()}
 
 
+def unchanged(recorded: Mapping[str, Any]) -> bool:
+    """Whether an input is as ``run.json`` has it. It is hashed only if its time stamp moved."""
+    path = Path(recorded["path"])
+    if not path.is_file() or path.stat().st_size != recorded["bytes"]:
+        return False
+    return (
+        path.stat().st_mtime_ns == recorded["modified_ns"]
+        or fingerprint(path).items() <= recorded.items()
+    )
+
+
 def write_table(table: pd.DataFrame, path: Path) -> None:
     """Write a CSV file in which a spreadsheet takes no text for a formula."""
     safe = table.rename(columns=as_text)
@@ -139,3 +154,12 @@ def write_table(table: pd.DataFrame, path: Path) -> None:
 def as_text(value: Any) -> Any:
     """Quote text that a spreadsheet would run as a formula."""
     return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value
+
+
+def as_written(value: Any) -> Any:
+    """Take off the quote that kept a text from being a formula."""
+    return (
+        value[1:]
+        if isinstance(value, str) and value[:1] == "'" and _FORMULA.match(value)
+        else value
+    )

@@ -87,7 +87,7 @@ class OutputOptions:
     overwrite
         Replace earlier results in it. Other files are kept.
     jobs
-        Threads to use. By default all cores.
+        Cores to use. By default all.
     """
 
     out: Path
@@ -191,6 +191,27 @@ class ObserverOptions:
     method: Literal["line-search", "greedy", "exact"] = "line-search"
     towards: Literal["logistic", "zero"] = "logistic"
     time_limit: float = 10.0
+
+
+@dataclass(frozen=True, kw_only=True)
+class BatchOptions:
+    """Where a batch runs, and what its study compares.
+
+    Parameters
+    ----------
+    scheduler
+        The address of a Dask scheduler, whose workers must see the same files. By default this
+        machine's cores are used.
+    group
+        A metadata column to compare by. Repeatable. By default each that forms a few groups.
+    by
+        The metadata column that is the unit of evidence. By default "animal" or "subject" if
+        there is one, and otherwise the recording.
+    """
+
+    scheduler: str | None = None
+    group: list[str] | None = None
+    by: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

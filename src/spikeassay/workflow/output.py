@@ -32,13 +32,18 @@ class Run:
 
     @classmethod
     def start(
-        cls, command: str, sources: Sequence[Path], options: OutputOptions, *groups: Any
+        cls,
+        command: str,
+        sources: Sequence[Path],
+        options: OutputOptions,
+        *groups: Any,
+        resumes: bool = False,
     ) -> "Run":
         """Check the destination, and gather the settings from the option dataclasses."""
         settings = {k: v for group in (*groups, options) for k, v in asdict(group).items()}
         require_at_least(1, jobs=options.jobs, permutations=settings.get("permutations"))
         require_at_least(0, seed=settings.get("seed"))
-        check_destination(options.out, overwrite=options.overwrite, inputs=sources)
+        check_destination(options.out, overwrite=options.overwrite or resumes, inputs=sources)
         return cls(command, sources, options, settings)
 
     @property
@@ -77,6 +82,9 @@ class Run:
             "settings": {"sources": list(self.sources), **self.settings},
             "findings": list(page.findings),
             "notes": list(page.notes),
+            "text_columns": {
+                name: list(table.select_dtypes("str")) for name, table in tables.items()
+            },
         }
         with results_folder(self.options.out, record, inputs=inputs, whole=whole) as folder:
             if write_more:

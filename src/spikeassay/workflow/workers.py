@@ -1,0 +1,77 @@
+"""Running a batch's recordings in other processes: on this machine, or on a Dask cluster."""
+
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import BrokenExecutor, Executor, as_completed
+from contextlib import contextmanager
+from typing import TypeVar
+
+from joblib import cpu_count
+from joblib.externals.loky import ProcessPoolExecutor
+
+from spikeassay.core.errors import InputError
+
+Task = TypeVar("Task")
+
+_DIED = "Its worker died, perhaps for lack of memory. Try fewer --jobs, or larger workers."
+
+
+def run_all(
+    work: Callable[[Task], str],
+    tasks: Mapping[str, Task],
+    *,
+    jobs: int | None,
+    scheduler: str | None,
+) -> Iterator[tuple[str, str]]:
+    """Yield each task's name and what `work` said of it, as they finish.
+
+    A dying local worker takes the pool with it. The tasks that were then running get a pool each,
+    so that only the one to blame is given up; Dask does the like by itself.
+    """
+    waiting, suspects = list(tasks), 0
+    while waiting:
+        names = waiting[:1] if suspects else list(waiting)
+        n_workers = min(jobs or cpu_count(), len(names))
+        with _executor(n_workers, scheduler) as executor:
+            futures = {executor.submit(work, tasks[name]): name for name in names}
+            for future in as_completed(futures):
+                if future.cancelled():
+                    raise InputError(f"The scheduler at {scheduler} went away. Run again to go on.")
+                error = future.exception()
+                if len(names) == 1 or not isinstance(error, BrokenExecutor):
+                    waiting.remove(futures[future])
+                    died = (
+                        isinstance(error, BrokenExecutor) or type(error).__name__ == "KilledWorker"
+                    )
+                    yield (
+                        futures[future],
+                        _DIED if died else repr(error) if error else future.result(),
+                    )
+        suspects = suspects - 1 if suspects else n_workers
+
+
+@contextmanager
+def _executor(n_workers: int, scheduler: str | None) -> Iterator[Executor]:
+    if scheduler is None:
+        pool = ProcessPoolExecutor(n_workers)
+        try:
+            yield pool
+        except BaseException:
+            pool.shutdown(kill_workers=True)
+            raise
+        pool.shutdown()
+        return
+    try:
+        from distributed import Client
+    except ImportError as error:
+        raise InputError(
+            '--scheduler needs Dask. Install spikeassay with its extra "cluster".'
+        ) from error
+    try:
+        client = Client(scheduler, timeout=20, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"No Dask scheduler answers at {scheduler}. Start one with `dask scheduler`, and give "
+            "the address it prints."
+        ) from error
+    with client:
+        yield client.get_executor(pure=False)
