@@ -48,11 +48,16 @@ def stop_column(trials: pd.DataFrame) -> str | None:
 
 
 def _first_named(trials: pd.DataFrame, keys: Iterable[str]) -> str | None:
-    names = {
-        re.sub(r"(?<=.)times?$", "", split_unit(name)[0]): str(name)
-        for name in reversed(trials.select_dtypes("number").columns)
-    }
-    return next((names[key] for key in keys if key in names), None)
+    forms = {name: re.sub(r"(?<=.)times?$", "", split_unit(name)[0]) for name in trials.columns}
+    named = (name for key in keys for name, form in forms.items() if form == key)
+    return next((str(name) for name in named if _holds_numbers(trials[name])), None)
+
+
+def _holds_numbers(column: pd.Series) -> bool:
+    """Mostly, so that one mistyped time is reported and does not hide its column."""
+    if column.dtype.kind != "O":
+        return column.dtype.kind in "iuf"
+    return bool(pd.to_numeric(column.astype("str"), errors="coerce").count() > column.count() / 2)
 
 
 def to_seconds(times: Floats, unit: str, sample_rate: float | None, *, place: str) -> Floats:

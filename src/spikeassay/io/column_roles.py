@@ -4,8 +4,7 @@ A label that is read as a unit decodes itself, so doubt is settled against a col
 """
 
 import re
-from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 
 import numpy as np
 import pandas as pd
@@ -26,11 +25,18 @@ _BOOKKEEPING_WORDS = """
     outcome pos position presentation prob probability pupil rat reaction recording rep repeat
     repetition response reward rewarded row rt running sample seed session sex start state step
     stop subject success sum sweep t time timestamp total trial type valid velocity weight x y
+    arousal behavior behaviour confidence face gaze hand lever lfp motion movement paw pc press
+    saccade wheel whisker
 """
 _UNIT_NAME = re.compile(
     r"(.* )?(unit|neuron|neur|nrn|cell|cluster|clu|mua|sua|roi)( id)? (\d.*|[a-z])"
     r"|(n|u|c|su|mu|ch|chan|channel|tt|sig|spk) \d.*|\d+"
 )
+_UNIT_NOUNS = ("unit", "neuron", "cell", "cluster")
+_RESPONSE_NAME = re.compile(
+    r"(n |num )?(spikes?|counts?|spike counts?|(firing |spike )?rate( hz)?)"
+)
+_MANY = 5  # names of one form
 _FEWEST_TRIALS = 12  # below this, counts form any pattern by chance
 
 
@@ -57,25 +63,65 @@ def is_unit_name(name: str) -> bool:
 
 
 def find_units(candidates: pd.DataFrame, labels: pd.DataFrame) -> list[str]:
-    """Choose the units among columns of numbers, given the columns known to describe trials."""
-    names = list(candidates.columns)
-    families = Counter(map(_family, names))
-    plain = {name for name in names if is_unit_name(name)}
+    """Choose the units among columns of numbers, given the columns known to describe trials.
 
-    def is_bookkeeping(name: str) -> bool:
-        # Many names of one form are units whatever their word: response_1, response_2, ...
-        size = families[_family(name)]
-        numerous = not plain and (size > 4 or (size > 1 and _family(name) == "response #"))
-        return (describes_trials(name) or split_unit(name)[1] is not None) and not numerous
-
-    names = [name for name in names if name in plain or not is_bookkeeping(name)]
-    values = {name: candidates[name].to_numpy(np.float64) for name in names}
+    Plainly named columns are units. The others are grouped by the form of their names: the
+    largest family is the units, and any other column must resemble it in name and in values.
+    """
+    values = {str(name): column.to_numpy(np.float64) for name, column in candidates.items()}
     designs = [pd.factorize(column)[0] for _, column in labels.items()]
-    names = [n for n in names if n in plain or not _looks_designed(values[n], designs)]
-    counts = {name for name in names if _holds_counts(values[name])}
-    if len(counts) > len(names) / 2:
-        names = [name for name in names if name in plain or name in counts]
-    return _without_odd_names(names, plain)
+    plain = [name for name in values if is_unit_name(name)]
+    families: dict[str, list[str]] = {}
+    for name in values:
+        if name not in plain and _is_numbered(name) and not _looks_designed(values[name], designs):
+            families.setdefault(_family(name), []).append(name)
+    unsuspected = [names for names in families.values() if not _names_trial_data(names[0])]
+    # With nothing else to be the units, many names of one form are, whatever their word.
+    numerous = [
+        names
+        for form, names in families.items()
+        if len(names) >= _MANY or (len(names) > 1 and form == "response #")
+    ]
+    main = max([plain, *unsuspected], key=len) or max(numerous, key=len, default=[])
+    if not main:
+        return [name for name in values if _RESPONSE_NAME.fullmatch(" ".join(_words(name)))]
+    units = {*plain, *main}
+    for names in unsuspected:
+        if len(names) >= _MANY or (main is not plain and not _has_own_word(names[0], main[0])):
+            units.update(
+                name for name in names if _resembles(values[name], [values[m] for m in main])
+            )
+    return [name for name in values if name in units]
+
+
+def _is_numbered(name: str) -> bool:
+    """Whether a name tells one of a series from the next: ``V1_3``, ``PFC_a``, ``left cell``."""
+    words = _words(name)
+    ends_in_letter = bool(words) and len(words[-1]) == 1
+    return ends_in_letter or any(word.isdigit() or word in _UNIT_NOUNS for word in words)
+
+
+def _names_trial_data(name: str) -> bool:
+    return describes_trials(name) or split_unit(name)[1] is not None
+
+
+def _has_own_word(name: str, unit: str) -> bool:
+    """Whether a name holds a word that a unit's lacks; areas, as ``VISp``, are abbreviations."""
+    words = re.findall(r"(?<![A-Za-z])(?:[A-Za-z][a-z]{3,}|[A-Z]{5,})", name)
+    return any(word.casefold() not in _words(unit) for word in words)
+
+
+def _resembles(column: Floats, units: list[Floats]) -> bool:
+    """Whether a column holds the kind of values that most of these units do."""
+    if _holds_counts(column) != (2 * sum(map(_holds_counts, units)) > len(units)):
+        return False
+    return not _has_only_common_levels(column) or any(map(_has_only_common_levels, units))
+
+
+def _has_only_common_levels(column: Floats) -> bool:
+    """A choice or a setting takes each value often, but a unit's highest counts are rare."""
+    repeats = np.unique(column[~np.isnan(column)], return_counts=True)[1]
+    return repeats.size > 1 and bool(repeats.min() >= max(3, repeats.mean() / 3))
 
 
 def _words(name: str) -> list[str]:
@@ -83,8 +129,8 @@ def _words(name: str) -> list[str]:
 
 
 def _family(name: str) -> str:
-    """Reduce a name to its form: ``PFC_12b`` is ``pfc # @``."""
-    return " ".join("#" if w.isdigit() else "@" if len(w) == 1 else w for w in _words(name))
+    """Reduce a name to its form: ``PFC_12b`` is ``pfc # @``, and ``V1_3`` is ``v # #``."""
+    return re.sub(r"\d+", "#", re.sub(r"\b[^\W\d]$", "@", " ".join(_words(name))))
 
 
 def _holds_counts(values: Floats) -> bool:
@@ -117,24 +163,3 @@ def _is_function_of(values: Floats, design: np.ndarray) -> bool:
     n_levels = np.unique(design).size
     pairs = len(set(zip(design.tolist(), values.tolist(), strict=True)))
     return n_levels <= values.size / 3 and pairs == n_levels
-
-
-def _without_odd_names(names: list[str], plain: Collection[str]) -> list[str]:
-    """Where units are named to a pattern, leave out the columns that do not follow one."""
-    shared = Counter(word for name in names for word in set(_words(name)))
-
-    def follows_pattern(name: str) -> bool:
-        words = _words(name)
-        numbered = any(map(str.isdigit, words))
-        if plain:
-            ahead = names.index(name) < first_plain and shared[words[0]] < 3 if words else True
-            return name in plain or (numbered and not ahead)
-        return numbered or (len(words) > 1 and any(shared[word] > 1 for word in words))
-
-    first_plain = next((i for i, name in enumerate(names) if name in plain), 0)
-    patterned = [i for i, name in enumerate(names) if follows_pattern(name)]
-    if plain and len(patterned) >= len(names) / 4:
-        return [names[i] for i in patterned]
-    if len(patterned) >= max(2, len(names) / 2):
-        return names[patterned[0] : patterned[-1] + 1]
-    return names

@@ -111,7 +111,7 @@ def _group_column(table: Table, counts: tuple[str, str]) -> str | None:
 
 def _counts(table: Table, column: str) -> Floats:
     values = table.numbers(column, "a count")
-    if (bad := np.flatnonzero((values < 0) | np.isinf(values))).size:
+    if (bad := np.flatnonzero(values < 0)).size:
         raise InputError(
             f'{table.path}, line {table.data.index[bad[0]]}, column "{column}": expected a count, '
             f"found {values[bad[0]]:g} ({counted(bad.size, 'such cell')}). Write zero or more, or "

@@ -1,4 +1,4 @@
-"""Count tables: a row a trial, a column a unit."""
+"""Count tables: a row a trial, a column a unit; or a row a trial and unit."""
 
 import numpy as np
 import pandas as pd
@@ -9,8 +9,9 @@ from spikeassay.core.responses import make_responses
 from spikeassay.core.trials import column_seconds, split_unit, start_column
 from spikeassay.core.windows import trial_id_column
 from spikeassay.io.column_roles import find_units, is_unit_name
+from spikeassay.io.long_counts import Counts, pivot_counts
+from spikeassay.io.long_rows import unit_column, unit_index
 from spikeassay.io.options import ReadOptions
-from spikeassay.io.spike_table import unit_index
 from spikeassay.io.text import Table, is_unnamed
 
 
@@ -20,6 +21,26 @@ class NoUnitsError(InputError):
 
 def read_count_table(table: Table, options: ReadOptions) -> Recording:
     """Split a table into the units' responses and the columns that describe trials."""
+    unit = unit_column(table.data)
+    values, trials, units, notes = (
+        _split_columns(table, options) if unit is None else pivot_counts(table, unit, options)
+    )
+    if blanks := np.isnan(values).sum():
+        notes.append(f"Took {counted(blanks, 'blank count')} as missing, not as zero.")
+    if options.trials is not None:
+        trials, note = _join(table, trials, options.trials)
+        notes.append(note)
+    narrow = values.astype(np.float32)
+    responses = make_responses(
+        narrow if np.array_equal(narrow, values, equal_nan=True) else values,
+        trials,
+        units,
+        clock=_clock(trials, options.sample_rate),
+    )
+    return Recording(trials=trials, responses=responses, notes=tuple(notes))
+
+
+def _split_columns(table: Table, options: ReadOptions) -> Counts:
     data = table.data
     joined = [] if options.trials is None else list(options.trials.columns)
     choices = list(dict.fromkeys([*data.columns, *joined]))
@@ -32,24 +53,12 @@ def read_count_table(table: Table, options: ReadOptions) -> Recording:
             "counts, name their columns like unit_1."
         )
     values = np.column_stack([table.numbers(name, "a count") for name in names])
-    narrow = values.astype(np.float32)
     trials = data.drop(columns=names).reset_index(drop=True)
-    notes = [
+    note = (
         f"Read {counted(len(names), 'column')} of {table.path.name} as units ({listed(names, 4)})"
         + (f", and not {listed(trials, 40)}." if trials.shape[1] else ".")
-    ]
-    if blanks := np.isnan(values).sum():
-        notes.append(f"Took {counted(blanks, 'blank count')} as missing, not as zero.")
-    if options.trials is not None:
-        trials, note = _join(table, trials, options.trials)
-        notes.append(note)
-    responses = make_responses(
-        narrow if np.array_equal(narrow, values, equal_nan=True) else values,
-        trials,
-        pd.DataFrame(index=unit_index(names)),
-        clock=_clock(trials, options.sample_rate),
     )
-    return Recording(trials=trials, responses=responses, notes=tuple(notes))
+    return Counts(values, trials, pd.DataFrame(index=unit_index(names)), [note])
 
 
 def _unit_columns(table: Table, known: list[str], joined: list[str]) -> list[str]:

@@ -13,6 +13,7 @@ from spikeassay.core.trials import TICKS_PER_SECOND
 from spikeassay.io.count_table import read_count_table
 from spikeassay.io.nwb import is_nwb, read_nwb
 from spikeassay.io.options import ReadOptions
+from spikeassay.io.packed_tables import split_sheet
 from spikeassay.io.phy import is_phy, read_phy
 from spikeassay.io.rolls import is_rolls, read_rolls
 from spikeassay.io.screening import time_notes, without_noise
@@ -22,10 +23,7 @@ from spikeassay.io.text import load_table
 Reader = Callable[[Path, ReadOptions], Recording]
 
 _UNREAD_SUFFIXES = {
-    **dict.fromkeys((".xlsx", ".xls", ".ods"), "a spreadsheet"),
-    **dict.fromkeys((".parquet", ".pqt"), "a Parquet table"),
     **dict.fromkeys((".npy", ".npz"), "a NumPy array"),
-    **dict.fromkeys((".gz", ".zip"), "compressed"),
     ".mat": "a Matlab file",
 }
 
@@ -87,7 +85,7 @@ def read(
             recording,
             trials=table if recording.responses is None else recording.trials,
             notes=(*recording.notes, *table.attrs.pop("notes")),
-            files=(*recording.files, trial_file),
+            files=(*recording.files, split_sheet(trial_file)[0]),
         )
     if recording.spikes is None:
         return recording
@@ -97,7 +95,7 @@ def read(
 
 def _existing(name: str | PathLike[str]) -> Path:
     path = Path(name).expanduser()
-    if not path.exists():
+    if not split_sheet(path)[0].exists():
         raise InputError(f"There is no file or folder {path}. Check the path.")
     return path
 
@@ -107,7 +105,7 @@ def _reader_for(path: Path) -> Reader:
         (is_nwb, read_nwb),
         (is_phy, read_phy),
         (is_rolls, read_rolls),
-        (Path.is_file, _read_text),
+        (lambda path: not path.is_dir(), _read_text),
     )
     for recognises, reader in formats:
         if recognises(path):
@@ -128,7 +126,7 @@ def _require_text(path: Path) -> Path:
 def _read_text(path: Path, options: ReadOptions) -> Recording:
     table = load_table(_require_text(path))
     recording = read_spike_table(table, options) or read_count_table(table, options)
-    return replace(recording, notes=(*table.notes, *recording.notes), files=(path,))
+    return replace(recording, notes=(*table.notes, *recording.notes), files=(table.path,))
 
 
 def _read_trials(path: Path) -> pd.DataFrame:

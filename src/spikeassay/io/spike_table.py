@@ -1,37 +1,34 @@
 """Spike tables: a row a spike, or a column of times a unit."""
 
 import re
-from collections.abc import Iterable
 from dataclasses import replace
-from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
 
 from spikeassay.core.arrays import Array, Floats, Ints
 from spikeassay.core.errors import InputError, listed
-from spikeassay.core.labels import code_labels
 from spikeassay.core.recording import Recording
 from spikeassay.core.spikes import Spikes
 from spikeassay.core.trials import column_seconds, split_unit, start_column, stop_column, to_seconds
 from spikeassay.core.windows import trial_id_column
 from spikeassay.io.column_roles import describes_trials, matching_columns
+from spikeassay.io.long_rows import (
+    COUNT_NAMES,
+    constant_columns,
+    identify_trials,
+    identify_units,
+    named_column,
+    require_filled,
+    unit_column,
+    unit_index,
+    varies,
+)
 from spikeassay.io.options import ReadOptions
 from spikeassay.io.screening import dropped_notes
-from spikeassay.io.text import Table, is_unnamed, load_table
+from spikeassay.io.text import Table, is_unnamed
 
-# Patterns for a column's name without case, spaces and time unit; the best comes first.
-_UNIT_NAMES = tuple(
-    rf"(spike)?{noun}s?(id|ids|name|no|nr|num|number|index|idx)?"
-    for noun in ("unit", "neuron", "cell", "cluster", "clu")
-)
 _TIME_NAMES = (r"(spike|spk)(times?|timestamps?|t)?", "times?|timestamps?|ts?|", ".*time.*")
-_COUNT_NAMES = (r"(spike|n|num)?counts?|(n|num)spikes|(firing)?rate(hz)?|response",)
-_SITE_NAMES = (r"(probe|shank|tetrode|tt|area|region)(id|no|num|number)?",)
-_CHANNEL_NAMES = (r"(channel|chan|ch|electrode)(id|no|num|number)?",)
-_SESSION_NAMES = (r"(session|recording|animal|subject|mouse)(id|name)?",)
-
-_MOST_UNITS_ON_A_CHANNEL = 10
 _LONGEST_LIKELY_TRIAL = 100.0  # seconds
 
 
@@ -43,32 +40,29 @@ def read_spike_table(table: Table, options: ReadOptions) -> Recording | None:
         note = f"Took the columns of {table.path.name} as {listed(names)}."
         return replace(recording, notes=(note, *recording.notes))
     data = table.data
-    unit = _named(data, _UNIT_NAMES) or (
-        _named(data, _CHANNEL_NAMES) if data.shape[1] < 4 else None
-    )
+    unit = unit_column(data)
     time = _time_column(data, loosely=unit is not None)
-    if unit is not None and (time is None or _named(data, _COUNT_NAMES)):
-        raise InputError(
-            f'{table.path} names units in column "{unit}" but is not a list of spike times (it has '
-            f'{listed(data)}). Give a row a spike with a column "time", or a row a trial with a '
-            "column of counts for each unit."
-        )
+    if unit is not None and (time is None or _has_counts(data, unit)):
+        return None
     if time is not None and (unit is not None or _is_one_train(data, time)):
         return _read_long(table, unit, time, options)
     return _read_wide(table, options)
-
-
-def _named(columns: Iterable[object], patterns: Iterable[str]) -> str | None:
-    keys = {str(name): split_unit(name)[0] for name in columns}
-    return next((n for p in patterns for n, key in keys.items() if re.fullmatch(p, key)), None)
 
 
 def _time_column(data: pd.DataFrame, *, loosely: bool) -> str | None:
     of_trials = "start|stop|end|onset|offset|stim|event|cue|reaction"
     columns = [name for name in data.columns if not re.search(of_trials, name.casefold())]
     columns = [name for name in columns if any(split_unit(name))]
-    found = _named(columns, _TIME_NAMES if loosely else _TIME_NAMES[:2])
-    return found or (_named(data, [r"(spike)?time(from|since|rel|after).*"]) if loosely else None)
+    found = named_column(columns, _TIME_NAMES if loosely else _TIME_NAMES[:2])
+    return found or (
+        named_column(data, [r"(spike)?time(from|since|rel|after).*"]) if loosely else None
+    )
+
+
+def _has_counts(data: pd.DataFrame, unit: str) -> bool:
+    """Whether a column holds counts, rather than each unit's total."""
+    count = named_column(data, COUNT_NAMES)
+    return count is not None and varies(data[count], pd.factorize(data[unit])[0])
 
 
 def _is_one_train(data: pd.DataFrame, time: str) -> bool:
@@ -141,30 +135,22 @@ def _read_wide(table: Table, options: ReadOptions) -> Recording | None:
     return Recording(spikes, notes=(note, *_unit_notes(names[0], options)))
 
 
-def unit_index(names: list[str]) -> pd.Index:
-    """Make unit ids of column names: whole numbers if they all are."""
-    whole = all(name.isdecimal() and name == str(int(name)) for name in names)
-    return pd.Index([int(name) for name in names] if whole else names)
-
-
 def _read_long(table: Table, unit: str | None, time: str, options: ReadOptions) -> Recording:
     times = _seconds(table, time, options)
     trial = trial_id_column(table.data)
     others = [n for n in table.data.columns if n not in (unit, time, trial) and not is_unnamed(n)]
-    unit_rows, ids, notes = _identify_units(table, unit, others)
-    _require_filled(table, unit, unit_rows, times)
+    unit_rows, ids, notes = identify_units(table, unit, others)
+    require_filled(table, unit, unit_rows, times)
     known = matching_columns(options.trial_columns, others)
-    units = _constant_columns(
-        table.data[[n for n in others if n not in known]], unit_rows, len(ids)
-    )
+    units = constant_columns(table.data[[n for n in others if n not in known]], unit_rows, len(ids))
     trials, trial_ids = None, None
     if trial is not None:
         if len(ids) == 1:
             units = units.drop(columns=[name for name in units.columns if describes_trials(name)])
         rest = [name for name in others if name not in units]
-        trial_rows, trials = _identify_trials(table, trial, rest, options)
+        trial_rows, trials = identify_trials(table, trial, rest, options)
         if _counts_from_trial_start(times, trial_rows, trials[trial], options):
-            _require_filled(table, trial, trial_rows, times)
+            require_filled(table, trial, trial_rows, times)
             if _unit_notes(time, options):
                 _require_seconds(table, time, times, trials, options)
             trial_ids = trials[trial].to_numpy()[trial_rows]
@@ -188,122 +174,6 @@ def _read_long(table: Table, unit: str | None, time: str, options: ReadOptions) 
     spikes = replace(spikes, units=units.set_axis(ids).rename_axis("unit"))
     notes += _unit_notes(time, options) + dropped_notes(times.size, spikes)
     return Recording(spikes, trials, notes=tuple(notes))
-
-
-def _code(column: pd.Series) -> tuple[Ints, pd.Index]:
-    """Number a column's values in their natural order, with -1 for blanks."""
-    if column.dtype.kind == "O":
-        codes, cells = pd.factorize(column)
-        order = code_labels(cells.to_numpy(), name="").codes.argsort(kind="stable")
-        return np.append(order.argsort(), -1)[codes], cells[order]
-    codes, values = pd.factorize(column, sort=True)
-    whole = values.dtype.kind == "f" and (values.to_numpy() % 1 == 0).all()
-    return codes, values.astype(np.int64) if whole else values
-
-
-def _code_jointly(data: pd.DataFrame, rows: Ints) -> tuple[Ints, pd.Index]:
-    """Number the combinations of several columns on the `rows` that are not -1."""
-    groups = data[rows >= 0].groupby(list(data.columns), dropna=False)
-    codes = np.full(len(data), -1)
-    codes[rows >= 0] = groups.ngroup()
-    return codes, pd.Index(["_".join(map(str, key)) for key in groups.size().index])
-
-
-def _identify_units(
-    table: Table, unit: str | None, others: list[str]
-) -> tuple[Ints, pd.Index, list[str]]:
-    data = table.data
-    if unit is None:
-        return np.zeros(len(data), np.int64), pd.Index([0]), ["Took all spikes as one unit's."]
-    rows, ids = _code(data[unit])
-    if ids.dtype.kind == "f" and table.has_header:  # 1.1 and 1.10 are different units
-        rows, ids = _code(load_table(table.path, as_text=[unit]).data[unit].str.strip())
-    # Numbering may start again on each probe or tetrode, or, if it stays low, on each channel.
-    patterns = _SITE_NAMES + _CHANNEL_NAMES * (len(ids) <= _MOST_UNITS_ON_A_CHANNEL)
-    varying = [
-        n for n in others if _named([n], patterns + _SESSION_NAMES) and _varies(data[n], rows)
-    ]
-    if session := _named(varying, _SESSION_NAMES):
-        raise InputError(
-            f'{table.path} uses the same unit ids for several values of "{session}". Save each '
-            "recording as a file of its own."
-        )
-    if not varying:
-        return rows, ids, []
-    for name in varying:
-        _require_one_spelling(table, name)
-    rows, ids = _code_jointly(data[[*varying, unit]], rows)
-    return rows, ids, [f"Unit ids start again with each {listed(varying)}: joined, as in {ids[0]}."]
-
-
-def _require_one_spelling(table: Table, column: str) -> None:
-    """Refuse a blank or mistyped site, which would split a unit in two."""
-    cells = table.data[column]
-    tally = cells.value_counts(dropna=False).index
-    keys = pd.Index([split_unit(normalize("NFKC", str(site)).casefold()) for site in tally])
-    odd = tally[keys.duplicated() | tally.isna()]
-    if len(odd):
-        found = "a blank" if pd.isna(odd[0]) else f'"{odd[0]}"'
-        raise InputError(
-            f'{table.path}, line {cells.index[cells.isin(odd[:1])][0]}, column "{column}": found '
-            f"{found}, unlike that unit's other spikes. Write it the same way on every row."
-        )
-
-
-def _identify_trials(
-    table: Table, trial: str, others: list[str], options: ReadOptions
-) -> tuple[Ints, pd.DataFrame]:
-    """Return each spike's row of the trials that the table itself describes, and those."""
-    data = table.data
-    rows, ids = _code(data[trial])
-    known = matching_columns(options.trial_columns, others)
-    # Repeats are often numbered within each condition, which is then part of a trial's identity.
-    crossed = [
-        name
-        for name in others
-        if (name in known or describes_trials(name, labels_only=True))
-        and _varies(data[name], rows)
-        and data[name].nunique() < len(data) / 2
-    ]
-    if crossed and options.trials is not None:
-        raise InputError(
-            f'{table.path} uses one "{trial}" for several values of "{crossed[0]}", so its spikes '
-            "cannot be matched to the trial table. Give each trial its own id, in both tables."
-        )
-    if crossed:
-        rows, ids = _code_jointly(data[[*crossed, trial]], rows)
-    trials = _constant_columns(data[others], rows, len(ids))
-    trials.insert(0, trial, ids)
-    return rows, trials
-
-
-def _one_row_each(groups: Ints) -> Ints:
-    """Return a row of each group, and then one more entry that the group -1 indexes."""
-    rows = np.zeros(groups.max() + 2, np.int64)
-    rows[groups] = np.arange(groups.size)
-    return rows
-
-
-def _varies(column: pd.Series, groups: Ints) -> bool:
-    codes = pd.factorize(column)[0]
-    return bool(((codes != codes[_one_row_each(groups)][groups]) & (groups >= 0)).any())
-
-
-def _constant_columns(data: pd.DataFrame, groups: Ints, n_groups: int) -> pd.DataFrame:
-    """Keep the columns that have one value in each group, with a row a group."""
-    names = [name for name in data.columns if not _varies(data[name], groups)]
-    if not names:
-        return pd.DataFrame(index=pd.RangeIndex(n_groups))
-    return data[names].iloc[_one_row_each(groups)[:-1]].reset_index(drop=True)
-
-
-def _require_filled(table: Table, column: str | None, rows: Ints, times: Floats) -> None:
-    orphans = np.flatnonzero((rows < 0) & (~np.isnan(times) | (rows.max() < 0)))
-    if orphans.size:
-        raise InputError(
-            f'{table.path}, line {table.data.index[orphans[0]]}: column "{column}" is blank. '
-            "Fill it in for every spike."
-        )
 
 
 def _counts_from_trial_start(

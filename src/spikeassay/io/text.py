@@ -1,29 +1,30 @@
-"""Text tables, as people and programs save them."""
+"""Tables, as people and programs save them. A workbook's sheet is read as the text it shows."""
 
 import codecs
 import csv
+import io
 import re
 import warnings
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
-from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
 from charset_normalizer import from_bytes
 
 from spikeassay.core.arrays import Floats
-from spikeassay.core.errors import InputError, counted, listed
+from spikeassay.core.errors import InputError, listed
+from spikeassay.io import packed_tables as packed
 from spikeassay.io.layout import MISSING_WORDS, Layout, find_layout
+from spikeassay.io.tidying import typed, without_stray_rows
 
 UNNAMED = "column_"
 """Columns without a name are called ``column_1``, ``column_2``, ... by their position."""
 
 _OPENING_BYTES = 2**20
 _OPENING_LINES = 200
-_SUMMARY = re.compile(r"(grand )?(totals?|sum|mean|average):?", re.IGNORECASE)
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +35,7 @@ class Table:
     data: pd.DataFrame
     has_header: bool
     notes: tuple[str, ...]
+    sheet: str | None = None
 
     def numbers(self, column: str, what: str) -> Floats:
         """Return a column that must hold numbers; `what` names them in the error."""
@@ -47,7 +49,13 @@ class Table:
                     f'found "{wrong.iloc[0]}". Write a plain number, or leave the cell blank.'
                 )
             cells = pd.to_numeric(cells, errors="coerce")
-        return cells.to_numpy(np.float64)
+        values = cells.to_numpy(np.float64)
+        if (infinite := np.isinf(values)).any():
+            raise InputError(
+                f'{self.path}, line {cells.index[infinite][0]}, column "{column}": expected '
+                f"{what}, found infinity. Write a plain number, or leave the cell blank."
+            )
+        return values
 
     def to_frame(self) -> pd.DataFrame:
         """Return the rows numbered from 0, with the notes in ``attrs["notes"]``."""
@@ -57,8 +65,9 @@ class Table:
 
 
 def read_table(path: str | PathLike[str]) -> pd.DataFrame:
-    """Read a text table, finding its encoding, separator, decimal mark and header.
+    """Read a text, Excel or Parquet table, finding its separator, decimal mark and header.
 
+    Name one of a workbook's sheets after a colon: ``"book.xlsx:trials"``.
     A blank cell is missing. ``NA``, ``NaN`` and ``None`` are missing in a column of numbers and
     labels in any other. Columns without a name are called ``column_1``, ``column_2``, ...
 
@@ -70,22 +79,28 @@ def read_table(path: str | PathLike[str]) -> pd.DataFrame:
     return load_table(Path(path)).to_frame()
 
 
-def load_table(path: Path, *, as_text: Iterable[str] = (), allow_empty: bool = False) -> Table:
-    """Parse a text table, leaving the columns named in `as_text` as they are written."""
-    encoding, layout = _inspect(path)
-    names = _column_names(path, layout)
+def load_table(
+    path: Path, *, sheet: str | None = None, as_text: Iterable[str] = (), allow_empty: bool = False
+) -> Table:
+    """Parse a table, leaving the columns named in `as_text` as they are written."""
+    if sheet is None:
+        path, sheet = packed.split_sheet(path)
+    mark = _read_bytes(path, 4)
+    if sheet is not None and mark not in packed.WORKBOOK_MARKS:
+        raise InputError(f'{path} is not a workbook, so it has no sheet "{sheet}". Name none.')
     as_text = list(as_text)
-    data = _parse(path, encoding, layout, names, as_text)
-    data, notes = _without_stray_rows(data, layout, path)
-    if data.empty and not allow_empty:
-        raise InputError(f"{path} has a header ({listed(names)}) but no rows. Check the export.")
-    for name in data.select_dtypes(exclude=["number", "bool"]).columns.difference(as_text):
-        data[name] = _typed(data[name], layout.decimal)
-    data = data.drop(columns=[n for n in names if is_unnamed(n) and data[n].isna().all()])
-    _check_row_lengths(path, data, layout, names)
-    if layout.header is None:
-        notes.append(f"{path.name} has no header: its columns are called {listed(data, 3)}.")
-    return Table(path, data, layout.header is not None, tuple(notes))
+    if mark == packed.PARQUET_MARK:
+        table = _load_parquet(path, as_text)
+    elif mark in packed.WORKBOOK_MARKS:
+        table = replace(_load_text(path, as_text, *packed.sheet_as_text(path, sheet)), sheet=sheet)
+    else:
+        unpacked = packed.gunzipped(path) if mark.startswith(packed.GZIP_MARK) else None
+        table = _load_text(path, as_text, unpacked)
+    if table.data.empty and not allow_empty:
+        raise InputError(
+            f"{path} has a header ({listed(table.data)}) but no rows. Check the export."
+        )
+    return table
 
 
 def is_unnamed(column: str) -> bool:
@@ -93,11 +108,48 @@ def is_unnamed(column: str) -> bool:
     return re.fullmatch(rf"{UNNAMED}\d+", column) is not None
 
 
-def _inspect(path: Path) -> tuple[str, Layout]:
+def _read_bytes(path: Path, size: int = -1) -> bytes:
     try:
-        content = path.read_bytes()
+        with path.open("rb") as file:
+            return file.read(size)
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
+
+
+def _load_parquet(path: Path, as_text: list[str]) -> Table:
+    data, nested = packed.parquet_frame(path)
+    names = _column_names(path, list(map(str, data.columns)), data.shape[1])
+    data = data.set_axis(names, axis=1).set_axis(pd.RangeIndex(1, len(data) + 1))
+    note = f"Skipped columns of {path.name} with several values a row: {listed(nested)}."
+    if nested and not names:
+        raise InputError(f"{note} Give a row a spike, or a row a trial.")
+    data = data.astype(dict.fromkeys(as_text, "str"))
+    return Table(path, _with_types(data, as_text, "."), True, (note,) if nested else ())
+
+
+def _load_text(
+    path: Path, as_text: list[str], unpacked: bytes | None, decimal: str | None = None
+) -> Table:
+    encoding, layout = _inspect(path, _read_bytes(path) if unpacked is None else unpacked)
+    layout = replace(layout, decimal=decimal or layout.decimal)
+    names = _column_names(path, layout.header or [], layout.width)
+    data = _parse(path, unpacked, encoding, layout, names, as_text)
+    data, notes = without_stray_rows(data, layout, path)
+    data = _with_types(data, as_text, layout.decimal)
+    data = data.drop(columns=[n for n in names if is_unnamed(n) and data[n].isna().all()])
+    _check_row_lengths(path, data, layout, names)
+    if layout.header is None:
+        notes.append(f"{path.name} has no header: its columns are called {listed(data, 3)}.")
+    return Table(path, data, layout.header is not None, tuple(notes))
+
+
+def _with_types(data: pd.DataFrame, as_text: list[str], decimal: str | None) -> pd.DataFrame:
+    for name in data.select_dtypes(exclude=["number", "bool"]).columns.difference(as_text):
+        data[name] = typed(data[name], decimal)
+    return data
+
+
+def _inspect(path: Path, content: bytes) -> tuple[str, Layout]:
     match = from_bytes(content, cp_isolation=["utf_8", "cp1252", "utf_16"], threshold=1.0).best()
     opening = content[:_OPENING_BYTES].decode(match.encoding, "ignore") if match else "\0"
     if "\0" in opening:
@@ -114,9 +166,9 @@ def _inspect(path: Path) -> tuple[str, Layout]:
     return codecs.lookup(match.encoding).name, layout
 
 
-def _column_names(path: Path, layout: Layout) -> list[str]:
-    written = [" ".join(name.split()) for name in layout.header or []]
-    written += [""] * (layout.width - len(written))
+def _column_names(path: Path, header: list[str], width: int) -> list[str]:
+    written = [" ".join(name.split()) for name in header]
+    written += [""] * (width - len(written))
     names = [
         f"{UNNAMED}{position}" if re.fullmatch(r"(Unnamed: [\d.]+)?", name) else name
         for position, name in enumerate(written, 1)
@@ -131,13 +183,18 @@ def _column_names(path: Path, layout: Layout) -> list[str]:
 
 
 def _parse(
-    path: Path, encoding: str, layout: Layout, names: list[str], as_text: list[str]
+    path: Path,
+    unpacked: bytes | None,
+    encoding: str,
+    layout: Layout,
+    names: list[str],
+    as_text: list[str],
 ) -> pd.DataFrame:
     try:
         # Columns that come out of mixed type are settled afterwards.
         with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
             data = pd.read_csv(
-                path,
+                path if unpacked is None else io.BytesIO(unpacked),
                 encoding=encoding,
                 compression=None,
                 sep=r"\s+" if layout.separator == " " else layout.separator,
@@ -150,7 +207,7 @@ def _parse(
                 keep_default_na=False,
                 na_values=[""],
             )
-    except pd.errors.ParserError as error:
+    except (pd.errors.ParserError, UnicodeError) as error:
         cause = str(error).strip().rpartition("error: ")[2]
         raise InputError(
             f"{path} is not a regular table: {cause}. Give every row the same columns, and close "
@@ -158,95 +215,6 @@ def _parse(
         ) from error
     data.index = pd.RangeIndex(len(data)) + layout.first_row + 1
     return data
-
-
-def _without_stray_rows(
-    data: pd.DataFrame, layout: Layout, path: Path
-) -> tuple[pd.DataFrame, list[str]]:
-    """Drop blank rows, comments, repeats of the header, and totals or remarks at the end."""
-    if data.empty or any(dtype.kind in "iub" for dtype in data.dtypes):
-        blank = pd.Series(False, data.index)
-    else:
-        blank = data.isna().all(axis=1) | _is_blank_text(data)
-    stray = pd.Series(False, data.index)
-    first = data.iloc[:, 0]
-    if first.dtype.kind == "O" and not blank.all():
-        codes, cells = pd.factorize(first)
-        texts = [str(cell).strip().lstrip("\ufeff") for cell in cells] + [""]
-        comments = np.array([text.startswith(("# ", "```")) for text in texts])[codes]
-        stray |= comments | _repeats_header(data, layout, np.array(texts)[codes])
-        stray[_closing_remarks(data[~blank & ~stray].tail(_OPENING_LINES))] = True
-    if layout.width == 1:
-        blank &= blank[::-1].cummin()[::-1]  # a blank line within one column is a blank cell
-    if not (blank | stray).any():
-        return data, []
-    note = (
-        f"Skipped {counted(stray.sum(), 'line')} of {path.name} that held a comment, a total or "
-        f"the header again: {listed(data.index[stray], 5)}."
-    )
-    kept = data[~blank & ~stray]
-    return kept.apply(_whole_if_possible) if len(kept) else kept, [note] if stray.any() else []
-
-
-def _is_blank_text(data: pd.DataFrame) -> pd.Series:
-    """Mark rows that hold only white space, or the end-of-file mark of old programs."""
-    alone = data.iloc[:, 0][data.iloc[:, 1:].isna().all(axis=1)]
-    return alone.astype("str").str.strip(" \t\xa0\x1a").eq("").reindex(data.index, fill_value=False)
-
-
-def _repeats_header(data: pd.DataFrame, layout: Layout, first: np.ndarray) -> np.ndarray:
-    if layout.header is None:
-        return np.zeros(len(data), bool)
-    repeats: np.ndarray = first == layout.header[0]
-    if len(layout.header) > 1:
-        repeats &= data.iloc[:, 1].isin([layout.header[1]]).to_numpy()
-    return repeats
-
-
-def _closing_remarks(tail: pd.DataFrame) -> list[int]:
-    """List the last lines that are totals, or lone words below a column of numbers."""
-    first = tail.iloc[:, 0].astype("str").fillna("").str.strip()
-    is_word = first.str.contains(r"[^\W\d_]{3}") & ~first.str.casefold().isin(MISSING_WORDS)
-    alone = tail.iloc[:, 1:].isna().all(axis=1)
-    sets_apart = is_word.mean() < 0.5 or alone.mean() < 0.5
-    lines = []
-    for line in reversed(tail.index):
-        is_total = _SUMMARY.fullmatch(first[line]) and first.eq(first[line]).sum() == 1
-        is_remark = is_word[line] and alone[line] and sets_apart and " " in first[line]
-        if not (is_total or is_remark):
-            break
-        lines.append(line)
-    return lines
-
-
-def _whole_if_possible(column: pd.Series) -> pd.Series:
-    """Undo the widening of whole numbers to floats that a blank row causes."""
-    whole = column.dtype.kind == "f" and ((column.abs() < 2**53) & (column.round() == column)).all()
-    return column.astype(np.int64) if whole else column
-
-
-def _typed(column: pd.Series, decimal: str | None) -> pd.Series:
-    """Make numbers of a column that holds nothing else, and trimmed text of any other."""
-    codes, cells = pd.factorize(column)
-    texts = pd.Series([normalize("NFC", str(cell).strip()) for cell in cells], dtype="str")
-    texts = texts.mask(texts == "")
-    absent = texts.isna() | texts.str.casefold().isin(MISSING_WORDS)
-    # Cells that the parser has already made numbers of are written with a point.
-    written = np.array([isinstance(cell, str) for cell in cells], bool)
-    plain = texts.mask(written, _plain_numbers(texts, decimal)).mask(absent)
-    numbers = pd.to_numeric(plain, errors="coerce")
-    is_numeric = (numbers.notna() | absent).all() and (not absent.all() or texts.isna().all())
-    values = numbers if is_numeric else texts
-    return pd.Series(values.array.take(codes, allow_fill=True), column.index)
-
-
-def _plain_numbers(texts: pd.Series, decimal: str | None) -> pd.Series:
-    """Rewrite numbers without group marks. With no known decimal mark, 1,234 stays as it is."""
-    texts = texts.str.normalize("NFKC").str.replace("−", "-").str.removesuffix("°")
-    marks = r"'’\s" + {".": ",", ",": ".", None: ""}[decimal]
-    grouped = texts.str.fullmatch(rf"[-+]?[1-9]\d{{0,2}}([{marks}]\d{{3}})+([.,]\d+)?")
-    texts = texts.mask(grouped, texts.str.replace(f"[{marks}]", "", regex=True))
-    return texts.str.replace(",", ".") if decimal == "," else texts
 
 
 def _check_row_lengths(path: Path, data: pd.DataFrame, layout: Layout, names: list[str]) -> None:

@@ -3,7 +3,7 @@
 import operator
 import re
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from pathlib import Path
 
@@ -12,7 +12,10 @@ import pandas as pd
 
 from spikeassay.core.arrays import Bools, Floats
 from spikeassay.core.errors import InputError, counted, find_name, listed
+from spikeassay.core.recording import Recording
 from spikeassay.io import read_table
+from spikeassay.io.column_roles import is_unit_name, matching_columns
+from spikeassay.io.long_rows import unit_column
 
 _ORDERINGS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 
@@ -58,6 +61,27 @@ class Condition:
         return held
 
 
+def with_tested_columns(recording: Recording, conditions: Sequence[Condition]) -> Recording:
+    """Make trial columns of the count table's columns that ``--where`` tests.
+
+    Whatever chooses trials describes them, so it stays a unit only if plainly named as one.
+    """
+    if (counts := recording.responses) is None:
+        return recording
+    names = counts["unit"].to_numpy().astype(str)
+    tested = matching_columns((condition.column for condition in conditions), names.tolist())
+    columns = {name: ("trial", counts.to_numpy()[:, names == name][:, 0]) for name in tested}
+    moved = [name for name in tested if not is_unit_name(name)]
+    if len(moved) == len(names):
+        raise InputError(
+            f"--where tests {listed(moved)}, which leaves no column of counts. Name the units' "
+            "columns like unit_1."
+        )
+    notes = [f"--where tests {listed(moved)}: not a unit after all."] if moved else []
+    counts = counts.assign_coords(columns).isel(unit=~np.isin(names, moved))
+    return replace(recording, responses=counts, notes=(*recording.notes, *notes))
+
+
 def choose(
     trials: pd.DataFrame, units: pd.DataFrame, conditions: Sequence[Condition], pattern: str | None
 ) -> tuple[Bools, Bools, list[str]]:
@@ -92,9 +116,11 @@ def with_unit_table(
 ) -> tuple[pd.DataFrame, list[str]]:
     """Add a table's columns to the units, replacing those of the same name."""
     table = read_table(path)
-    key = find_name("unit", table.columns, what=f"column in {path.name} named")
-    if "recording" in table:
-        table = table[table.pop("recording").astype(str) == recording]
+    key = unit_column(table) or find_name(
+        "unit", table.columns, what=f"column in {path.name} named"
+    )
+    for name in matching_columns(["recording"], table.columns):
+        table = table[table.pop(name).astype(str) == recording]
     table.index = pd.Index(table.pop(key).astype(str))
     if table.index.has_duplicates:
         raise InputError(

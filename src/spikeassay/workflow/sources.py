@@ -16,8 +16,9 @@ from spikeassay.core.responses import CLOCK, make_responses, table_along
 from spikeassay.core.spikes import Spikes
 from spikeassay.core.windows import Windows, find_windows
 from spikeassay.io import read
+from spikeassay.io.packed_tables import split_sheet
 from spikeassay.workflow.options import ReadOptions, ResponseOptions
-from spikeassay.workflow.selection import Condition, choose, with_unit_table
+from spikeassay.workflow.selection import Condition, choose, with_tested_columns, with_unit_table
 
 Relabel = Callable[[pd.DataFrame, str], Array]
 
@@ -72,7 +73,7 @@ def load(
     if reading.trials is not None and len(recordings) > 1:
         recordings = {" + ".join(recordings): _recorded_together(recordings)}
     return [
-        _select(name, recording, conditions, options, relabel)
+        _select(name, with_tested_columns(recording, conditions), conditions, options, relabel)
         for name, recording in recordings.items()
     ]
 
@@ -114,7 +115,7 @@ def _select(
     )
     if options.unit_table is not None:
         units, added = with_unit_table(units, options.unit_table, name)
-        notes, files = [*notes, *added], (*files, options.unit_table)
+        notes, files = [*notes, *added], (*files, split_sheet(options.unit_table)[0])
     rows, columns, chosen = choose(trials, units, conditions, options.units)
     notes += chosen
     if relabel is not None:
