@@ -35,9 +35,10 @@ def test_every_fast_path_equals_direct_refits(seed, n_units, n_classes):
     sizes, order = np.unique(rng.integers(1, n_units + 1, 5)), rng.permutation(n_units)
     expected = [refit(values, codes, held_out, order[:size]) for size in sizes]
     learner, test, taught = LDA(values[~held_out], n_classes), values[held_out], codes[~held_out]
-    np.testing.assert_array_equal(
-        learner.predict_subsets(test, taught, order[None], sizes)[0], expected
-    )
+    for orders in (order[None], np.tile(order, (4, 1))):
+        np.testing.assert_array_equal(
+            learner.predict_subsets(test, taught, orders, sizes)[-1], expected
+        )
     for size, predictions in zip(sizes, expected, strict=True):
         for n_labellings in (1, 2, 20):
             rule = learner.on(order[:size]).fit(np.tile(taught, (n_labellings, 1)))

@@ -1,6 +1,9 @@
 """Joining candidates that are parts of one neuron: split units and drift fragments."""
 
+from typing import Any
+
 import numpy as np
+from scipy.sparse import csr_array
 
 from spikeassay.consensus.candidates import Candidates
 from spikeassay.consensus.events import Sets, union
@@ -14,18 +17,17 @@ def join_features(candidates: Candidates) -> tuple[Ints, Ints, dict[str, Array]]
     """List the pairs that could be one neuron, with their features."""
     trains, shapes, links = candidates.trains, candidates.shapes, candidates.links
     evidence, n_sortings = candidates.evidence, len(candidates.evidence.nodes.sortings)
-    held, part = np.zeros((2, len(candidates), len(evidence.nodes)), np.float32)
-    held[links.candidate, links.node], part[links.candidate, links.node] = (
-        links.of_candidate,
-        links.of_node,
+    cells, shape = (links.candidate, links.node), (len(candidates), len(evidence.nodes))
+    root, part = (
+        csr_array((shares, cells), shape) for shares in (np.sqrt(links.of_candidate), links.of_node)
     )
-    bridge = np.sqrt(held) @ np.sqrt(held).T / n_sortings
+    bridge = (root @ root.T).toarray() / n_sortings
     distance = np.linalg.norm(shapes.place[:, None] - shapes.place, axis=2)
     alike = (distance < _NEAR_UM) & (shapes.waveform @ shapes.waveform.T > _ALIKE)
     a, b = np.nonzero(np.triu(alike | (bridge > 0.15 / n_sortings), 1))
     smaller_first = trains.sizes[a] < trains.sizes[b]
     a, b = np.where(smaller_first, b, a), np.where(smaller_first, a, b)
-    spans = np.sqrt(held[a] * held[b])
+    spans = root[a] * root[b]
     crowding = np.einsum("ij,ij->i", trains.activity[a], trains.activity[b])
     own = trains.features()
     both = trains.activity[a] + trains.activity[b]
@@ -34,10 +36,10 @@ def join_features(candidates: Candidates) -> tuple[Ints, Ints, dict[str, Array]]
     features = {
         "sortings": np.full(a.size, 1 / n_sortings),
         "bridge": np.sqrt(bridge[a, b]),
-        "bridge_best": spans.max(axis=1, initial=0),
-        "bridge_whole": (spans * (part[a] + part[b]).clip(0, 1) ** 2).max(axis=1, initial=0),
+        "bridge_best": _row_maxima(spans),
+        "bridge_whole": _row_maxima(spans * (part[a] + part[b]).minimum(1).power(2)),
         "bridge_pure": spans @ evidence.rating[0] ** 2 / n_sortings,
-        "bridge_small": (held[b] * np.sqrt(held[a])).max(axis=1, initial=0),
+        "bridge_small": _row_maxima(spans * root[b]),
         "together": trains.together(a, trains, b),
         "presence": presence,
         "presence_gain": presence - np.maximum(own["presence"][a], own["presence"][b]),
@@ -58,6 +60,10 @@ def join_features(candidates: Candidates) -> tuple[Ints, Ints, dict[str, Array]]
             f"{name}_size": shapes.traits[side, 0],
         }
     return a, b, features
+
+
+def _row_maxima(sparse: Any) -> Array:
+    return np.asarray(sparse.max(axis=1).toarray()).ravel()
 
 
 def joined(candidates: Candidates, a: Ints, b: Ints, chance: Array) -> Candidates:

@@ -169,11 +169,15 @@ class Design:
         codes = self.codes[self.replicate_starts]
         by_condition = np.argsort(codes, kind="stable")
         first = np.cumsum(self.replicates) - self.replicates
-        picks = (rng.random((n, codes.size)) * self.replicates[codes]).astype(np.int64)
-        drawn = by_condition[first[codes] + picks] + codes.size * np.arange(n)[:, None]
+        picks = rng.random((n, codes.size))
+        picks *= self.replicates[codes]
+        picks += first[codes]
+        drawn = by_condition.take(picks.astype(np.int64))
+        drawn += codes.size * np.arange(n)[:, None]
         weights = np.bincount(drawn.ravel(), minlength=drawn.size).reshape(drawn.shape)
-        lengths = np.diff(self.replicate_starts, append=self.n_trials)
-        return np.repeat(weights.astype(np.float64), lengths, axis=1)
+        if self.blocked:
+            weights = weights.repeat(np.diff(self.replicate_starts, append=self.n_trials), axis=1)
+        return weights.astype(np.float64)
 
 
 def comes_in_runs(codes: Ints) -> bool:

@@ -114,7 +114,9 @@ class LDA(Learner):
     def _predict_nested(self, test: Array, codes: Ints, orders: Ints, sizes: Ints) -> Array:
         (means,), (counts,) = self.class_means(codes[None])
         # Scores are relative to the first condition, whose own is then zero: one solve fewer.
-        solver = _SubsetSolver(self._covariance(means, counts), means[1:] - means[0], sizes)
+        solver = _SubsetSolver(
+            self._covariance(means, counts), means[1:] - means[0], sizes, len(orders)
+        )
         midpoints = (means[1:] + means[0]) / 2
         predictions = []
         for chunk in np.array_split(
@@ -183,10 +185,11 @@ class _SubsetSolver:
     problem in P. That takes a quarter of the arithmetic of one full-size factor.
     """
 
-    def __init__(self, covariance: Floats, contrasts: Floats, sizes: Ints) -> None:
+    def __init__(self, covariance: Floats, contrasts: Floats, sizes: Ints, n_orders: int) -> None:
         n_units = len(covariance)
         self.covariance, self.contrasts = covariance, contrasts
-        self.small, self.dropped = sizes[2 * sizes <= n_units], n_units - sizes[2 * sizes > n_units]
+        large = (2 * sizes > n_units) & (n_orders > 3)  # fewer orders do not repay the inverse
+        self.small, self.dropped = sizes[~large], n_units - sizes[large]
         if self.dropped.size:
             lower = np.tril(lapack.dpotri(_cholesky(covariance.copy()), lower=1, overwrite_c=1)[0])
             self.precision = lower + np.tril(lower, -1).T

@@ -13,19 +13,22 @@ def breakdown(tables: Array, n_members: int) -> Floats:
     `tables` counts trials by ``(..., condition, level, ..., level)``, with a level axis a member.
     """
     lead = tables.shape[: -n_members - 1]
-    joint = tables.reshape(-1, *tables.shape[-n_members - 1 :]).astype(np.float64)
-    axes = tuple(range(2, 2 + n_members))
-    joint /= joint.sum(axis=(1, *axes), keepdims=True).clip(1)
+    # Tables go last, so that every sum runs along many of them at once.
+    joint = np.moveaxis(tables.reshape(-1, *tables.shape[-n_members - 1 :]), 0, -1).astype(
+        np.float64, order="C"
+    )
+    axes = tuple(range(1, 1 + n_members))
+    joint /= joint.sum(axis=(0, *axes)).clip(1)
     prior = joint.sum(axis=axes, keepdims=True)
     h_prior = _entropy(prior)
     independent = prior
-    h_members, h_members_given = np.zeros((2, len(joint)))
+    h_members, h_members_given = np.zeros((2, joint.shape[-1]))
     for axis in axes:
         member = joint.sum(axis=tuple(a for a in axes if a != axis), keepdims=True)
-        h_members += _entropy(member.sum(axis=1))
+        h_members += _entropy(member.sum(axis=0))
         h_members_given += _entropy(member) - h_prior
         independent = independent * (member / prior.clip(1e-300))
-    words, words_independent = joint.sum(axis=1), independent.sum(axis=1)
+    words, words_independent = joint.sum(axis=0), independent.sum(axis=0)
     h_independent, chi = _entropy(words_independent), _entropy(words, words_independent)
     h_given = _entropy(joint) - h_prior
     terms = [
@@ -38,7 +41,7 @@ def breakdown(tables: Array, n_members: int) -> Floats:
 
 
 def _entropy(p: Floats, model: Floats | None = None) -> Floats:
-    """-Σ p log2 `model` over all axes but the first; the model is p itself by default."""
+    """-Σ p log2 `model` over all axes but the last; the model is p itself by default."""
     logs = np.log2((p if model is None else model).clip(1e-300))
-    bits: Floats = -np.einsum("ij,ij->i", p.reshape(len(p), -1), logs.reshape(len(p), -1))
+    bits: Floats = -np.einsum("ij,ij->j", p.reshape(-1, p.shape[-1]), logs.reshape(-1, p.shape[-1]))
     return bits
