@@ -23,10 +23,12 @@ class Logistic:
         self, values: Array, n_classes: int, *, c: float = 1.0, tolerance: float = 1e-4
     ) -> None:
         self.tolerance = tolerance  # the largest gradient, for each trial
-        self.x = np.hstack([values, np.ones((len(values), 1))], dtype=np.float32)
+        # Solving for rescaled weights is the same problem, and keeps float32 from overflowing.
+        self.scale = np.append(np.abs(values).max(axis=0) / 1000, 1).clip(1).astype(np.float32)
+        self.x = np.hstack([values, np.ones((len(values), 1))], dtype=np.float32) / self.scale
         self.squares = self.x**2
         self.classes = np.arange(n_classes)[None, 1 if n_classes == 2 else 0 :, None]
-        self.ridge = np.array([1 / c] * values.shape[1] + [0], np.float32)
+        self.ridge = np.array([1 / c] * values.shape[1] + [0], np.float32) / self.scale**2
 
     def fit(
         self,
@@ -50,7 +52,7 @@ class Logistic:
         fitted = (
             np.zeros((n_fits, self.classes.size, width), np.float32)
             if start is None
-            else start * free
+            else start * self.scale * free
         )
         active, weights = np.arange(n_fits), fitted.copy()
         scores = self._scores(weights)
@@ -84,7 +86,7 @@ class Logistic:
             fitted[active] = weights
             # A fit that cannot improve in float32 is done.
             emphasis[length[:, 0, 0] == 0] = free[length[:, 0, 0] == 0] = 0
-        return fitted
+        return fitted / self.scale
 
     def _scores(self, weights: Array) -> Array:
         return _times(weights, self.x.T)
