@@ -68,7 +68,7 @@ def test_nsb_matches_adaptive_quadrature_where_ndd_is_least_exact():
 def test_relevant_bins_match_mint(case):
     _, _, tables, alphabet = unpack(case)
     expected = case["mint_pt_relevant_bins"]
-    counted = entropy.bayesian_bin_count(np.vstack([tables[0], tables.sum(axis=1)]), alphabet)
+    counted = entropy.relevant_bins(np.vstack([tables[0], tables.sum(axis=1)]), alphabet)
     assert counted.tolist() == [*expected["by_stimulus"], expected["R"]]
 
 

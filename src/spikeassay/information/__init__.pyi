@@ -5,7 +5,7 @@ from .over_time import TimeCourse as TimeCourse
 from .over_time import time_course as time_course
 from .rolls_population import PopulationCurve as PopulationCurve
 from .rolls_population import population_curve as population_curve
-from .rolls_trials import limit_trials as limit_trials
-from .units import per_unit as per_unit
 from .rolls_single import SingleCell as SingleCell
 from .rolls_single import single_cell as single_cell
+from .rolls_trials import limit_trials as limit_trials
+from .units import per_unit as per_unit

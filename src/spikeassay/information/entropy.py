@@ -27,7 +27,7 @@ def miller_madow_entropy(rows: Floats, alphabet: Ints) -> Floats:
 
 def panzeri_treves_entropy(rows: Floats, alphabet: Ints) -> Floats:
     """Add the first-order bias of the bins that could have been (Panzeri and Treves, 1996)."""
-    return plug_in_entropy(rows, alphabet) + _bias(rows, bayesian_bin_count(rows, alphabet))
+    return plug_in_entropy(rows, alphabet) + _bias(rows, relevant_bins(rows, alphabet))
 
 
 def nsb_entropy(rows: Floats, alphabet: Ints) -> Floats:
@@ -56,18 +56,24 @@ def nsb_entropy(rows: Floats, alphabet: Ints) -> Floats:
     return np.where(alphabet > 1, np.average(nats, axis=1, weights=weight) / np.log(2), 0)
 
 
-def bayesian_bin_count(rows: Floats, alphabet: Ints) -> Ints:
-    """Count each row's relevant bins: those seen, and as many more as best explain that number."""
+def relevant_bins(rows: Floats, alphabet: Ints | int, *, as_rolls: bool = False) -> Ints:
+    """Count each row's relevant bins: those seen, and as many more as best explain that number.
+
+    Rolls's programs differ from the textbook in an unseen bin's share and in where they start.
+    """
     n, seen = rows.sum(axis=1), np.count_nonzero(rows, axis=1)
     row, column = np.nonzero(rows)
     filled = rows[row, column]
-    unseen_share = 1 - (n / (n + seen)) ** (1 / n)
+    unseen_share, start = 1 - (n / (n + seen)) ** (1 / n), filled / n[row]
+    if as_rolls:
+        unseen_share = np.log1p(0.8 * seen / n) / n
+        start = (filled + 1 - 1e-6 * n[row]) / (n + seen)[row]
     chance_of_unseen = 1 - (1 - unseen_share) ** n
 
     def missed(shares: Floats) -> Array:
         return np.bincount(row, (1 - shares) ** n[row], len(rows))
 
-    error = missed(filled / n[row])
+    error = missed(start)
     extra = np.zeros(len(rows), np.int64)
     growing = seen < alphabet
     while growing.any():

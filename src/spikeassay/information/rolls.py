@@ -4,6 +4,7 @@ import numpy as np
 
 from spikeassay.core.arrays import Array, Floats, Ints
 from spikeassay.core.design import Design
+from spikeassay.information.entropy import relevant_bins
 from spikeassay.information.levels import tabulate
 from spikeassay.information.tables import plug_in_information
 
@@ -35,8 +36,13 @@ def bin_responses(values: Array, n_bins: int) -> Ints:
 
 def first_order_bias(tables: Floats) -> Floats:
     """Return the Panzeri-Treves term C1 in bits, as Rolls's programs compute it."""
-    within = relevant_bins(tables.reshape(-1, tables.shape[2])).reshape(tables.shape[:2])
-    return bias_from_bins(tables, within)
+    return bias_from_bins(tables, bins_by_stimulus(tables))
+
+
+def bins_by_stimulus(tables: Floats) -> Ints:
+    """``(unit, stimulus)``: the number of relevant bins, as Rolls's programs count them."""
+    rows = tables.reshape(-1, tables.shape[2])
+    return relevant_bins(rows, tables.shape[2], as_rolls=True).reshape(tables.shape[:2])
 
 
 def bias_from_bins(tables: Floats, within: Ints) -> Floats:
@@ -44,31 +50,3 @@ def bias_from_bins(tables: Floats, within: Ints) -> Floats:
     overall = np.count_nonzero(tables.sum(axis=1), axis=1)
     freedom = np.sum(within - 1, axis=1) - (overall - 1)
     return np.asarray(freedom / (2 * np.log(2) * tables.sum(axis=(1, 2))))
-
-
-def relevant_bins(rows: Floats) -> Ints:
-    """Estimate how many bins each ``(row, bin)`` histogram could have filled.
-
-    Empty bins are added while that brings the expected number of occupied bins nearer the
-    number seen.
-    """
-    n, seen = rows.sum(axis=1), np.count_nonzero(rows, axis=1)
-    unseen_share = np.log1p(0.8 * seen / n) / n
-    row, column = np.nonzero(rows)
-    share = (rows[row, column] + 1) / (n + seen)[row]
-
-    def occupied(row: Ints, share: Floats) -> Array:
-        return np.bincount(row, 1 - (1 - share) ** n[row], len(rows))
-
-    miss = np.abs(seen - occupied(row, share - _EPSILON * (n / (n + seen))[row]))
-    relevant, growing = seen.astype(np.int64), np.ones(len(rows), bool)
-    each_unseen = 1 - (1 - unseen_share) ** n
-    for extra in range(1, rows.shape[1]):
-        expected = occupied(row, (1 - extra * unseen_share[row]) * share) + extra * each_unseen
-        growing &= (relevant < rows.shape[1]) & (np.abs(seen - expected) < miss)
-        if not growing.any():
-            break
-        relevant += growing
-        miss = np.abs(seen - expected)
-        row, share = row[growing[row]], share[growing[row]]
-    return np.asarray(relevant)

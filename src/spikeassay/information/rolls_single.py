@@ -11,7 +11,7 @@ from spikeassay.core.errors import InputError, counted, require_at_least
 from spikeassay.core.parallel import parallel_map
 from spikeassay.core.prepare import Cohort, Data, Label, Prepared
 from spikeassay.information.levels import tabulate
-from spikeassay.information.rolls import bias_from_bins, bin_responses, relevant_bins
+from spikeassay.information.rolls import bias_from_bins, bin_responses, bins_by_stimulus
 from spikeassay.information.rolls_trials import firing, shortfall
 
 _MOST_BINS = 1000
@@ -108,7 +108,7 @@ def _information(tables: Floats) -> dict[str, Floats]:
     overall = tables.sum(axis=1, keepdims=True) / n_trials
     ratio = np.divide(given, overall, out=np.ones_like(given), where=given > 0)
     surprise = np.sum(given * np.log2(ratio), axis=2)
-    relevant = relevant_bins(tables.reshape(-1, tables.shape[2])).reshape(surprise.shape)
+    relevant = bins_by_stimulus(tables)
     excess = (relevant - 1) / priors - 1 + np.sum((2 * given - 1) * ratio * (given > 0), axis=2)
     raw, bias = surprise @ priors, bias_from_bins(tables, relevant)
     return {
