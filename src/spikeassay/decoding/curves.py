@@ -9,7 +9,7 @@ import pandas as pd
 
 from spikeassay.core.arrays import Array, Floats, Ints, Seed
 from spikeassay.core.errors import require_at_least
-from spikeassay.core.parallel import batch_sizes, parallel_map, seeded_map
+from spikeassay.core.parallel import parallel_map
 from spikeassay.core.prepare import Label
 from spikeassay.core.significance import exceedances, permutation_p_values
 from spikeassay.core.sizes import checked_sizes
@@ -20,7 +20,6 @@ from spikeassay.decoding.accuracy import (
     confusion_matrix,
 )
 from spikeassay.decoding.decoders import Decoder, Teach, choose_decoder
-from spikeassay.decoding.learner import Learner
 from spikeassay.decoding.population import (
     Population,
     Recordings,
@@ -28,6 +27,8 @@ from spikeassay.decoding.population import (
     gather,
     prepare_each,
 )
+
+_LABELLINGS_AT_ONCE = 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -184,31 +185,30 @@ class _Plan:
         observed = balanced_accuracy(
             self.cross_validate([values], [folds], rng)[0], design.codes, design
         ).mean(axis=0)
-        lessons: list[list[tuple[Learner, Array]]] = []
-        for fold, order in enumerate(self.orders((folds.max() + 1,), rng)):
-            whole, test = (
-                self.teach(values[folds != fold], design.n_conditions),
-                values[folds == fold],
-            )
-            lessons.append([(whole.on(order[:n]), test[:, order[:n]]) for n in self.sizes])
+        orders = self.orders((folds.max() + 1,), rng)
 
         def count(tests: Ints, n: int, rng: np.random.Generator) -> Ints:
-            def batch(n_labellings: int, rng: np.random.Generator) -> Ints:
-                labellings = self.population.shuffles(n_labellings, rng, folds)
-                predicted = np.empty((tests.size, *labellings.shape), np.int32)
-                for fold, by_size in enumerate(lessons):
-                    taught = np.ascontiguousarray(labellings[:, folds != fold])
-                    for row, size in zip(predicted, tests, strict=True):
-                        learner, test = by_size[size]
-                        row[:, folds == fold] = learner.fit(taught).predict(test)
-                return exceedances(
-                    balanced_accuracy(predicted, labellings, design).T, observed[tests]
-                )
+            labellings = self.population.shuffles(n, rng, folds)
 
-            counts = seeded_map(
-                batch, batch_sizes(n, 100), rng=rng, jobs=self.jobs, title="Permuting labels"
-            )
-            return np.asarray(np.sum(counts, axis=0))
+            def score(fold: int) -> Floats:
+                """Give the fold's share of each labelling's accuracy, ``(labelling, size)``."""
+                whole, test = (
+                    self.teach(values[folds != fold], design.n_conditions),
+                    values[folds == fold],
+                )
+                taught, truth = labellings[:, folds != fold], labellings[:, folds == fold]
+                shares = []
+                for units in (orders[fold, :size] for size in self.sizes[tests]):
+                    learner, own = whole.on(units), test[:, units]
+                    predicted = [
+                        learner.fit(part).predict(own)
+                        for part in np.array_split(taught, -(-n // _LABELLINGS_AT_ONCE))
+                    ]
+                    shares.append(balanced_accuracy(np.concatenate(predicted), truth, design))
+                return np.transpose(shares)
+
+            null = parallel_map(score, range(len(orders)), jobs=self.jobs, title="Permuting labels")
+            return exceedances(np.sum(null, axis=0), observed[tests])
 
         p_values, drawn = permutation_p_values(
             count, self.sizes.size, permutations=permutations, rng=rng, first=PERMUTATIONS
