@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 
 import spikeassay as sa
+from spikeassay.core.trials import start_column
 from spikeassay.io import read, read_table
 from spikeassay.workflow.inspect import describe
 
@@ -117,3 +118,32 @@ def test_real_tables(real_data):
 def test_a_mistyped_area_does_not_split_a_unit(save):
     with pytest.raises(sa.InputError, match=r'line 4, column "area": found "v1."'):
         read(save("unit,time,area\n1,0.1,V1\n1,0.2,V1\n1,0.3,v1.\n"))
+
+
+def test_facts_of_the_real_tables(real_data):
+    ibl = read_table(real_data / "tables/ibl_trials.csv")
+    assert ibl["contrastRight"].isna().sum() == 287
+    assert ibl["choice"].value_counts().to_dict() == {1: 258, -1: 242}
+    events = read_table(real_data / "tables/behaviour_events.csv")
+    assert (events["EventType"].nunique(), start_column(events)) == (4, "Start (s)")
+    gratings = read(real_data / "tuning/gratings_lp.csv").responses
+    assert gratings.sum("trial").values.tolist() == [
+        pd.read_csv(real_data / "tuning/gratings_lp.csv")[u].sum() for u in ("unit_13", "unit_18")
+    ]
+    assert np.unique(gratings["direction_deg"], return_counts=True)[1].tolist() == [40] * 24
+    motion = read(real_data / "retina/retina_motion.csv").responses
+    assert (len(motion), motion["unit"].values.tolist()) == (27_000, ["cell_807", "cell_1803"])
+    assert read_table(real_data / "tables/all_units.xlsx").shape == (93, 2)
+    with pytest.raises(sa.InputError, match="neither ascending spike times nor counts"):
+        read(real_data / "tables/all_units.xlsx")
+
+
+@pytest.mark.parametrize("units", ["-,,-", "(deg),,spikes", "s,,"])
+def test_a_row_of_units_is_no_trial(save, units):
+    assert len(read_table(save(f"angle,kind,unit_1\n{units}\n0,a,1\n90,b,2\n"))) == 2
+
+
+def test_a_mistyped_time_does_not_hide_its_column(save):
+    trials = read_table(save("start,stop\n0,1\n2,about 3\n4,5\n"))
+    with pytest.raises(sa.InputError, match=r'row 2, column "stop".*about 3'):
+        sa.align(read(save("unit,time\n1,0.5\n", "spikes.csv")).spikes, trials, window=(0, 1))

@@ -4,7 +4,7 @@ A label that is read as a unit decodes itself, so doubt is settled against a col
 """
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 import pandas as pd
@@ -36,6 +36,8 @@ _UNIT_NOUNS = ("unit", "neuron", "cell", "cluster")
 _RESPONSE_NAME = re.compile(
     r"(n |num )?(spikes?|counts?|spike counts?|(firing |spike )?rate( hz)?)"
 )
+_UNIT_FORMS = ("n #", "u #", "response #")
+_ENOUGH_UNITS = 21  # to show what is typical
 _MANY = 5  # names of one form
 _FEWEST_TRIALS = 12  # below this, counts form any pattern by chance
 
@@ -69,29 +71,58 @@ def find_units(candidates: pd.DataFrame, labels: pd.DataFrame) -> list[str]:
     largest family is the units, and any other column must resemble it in name and in values.
     """
     values = {str(name): column.to_numpy(np.float64) for name, column in candidates.items()}
-    designs = [pd.factorize(column)[0] for _, column in labels.items()]
-    plain = [name for name in values if is_unit_name(name)]
-    families: dict[str, list[str]] = {}
-    for name in values:
-        if name not in plain and _is_numbered(name) and not _looks_designed(values[name], designs):
-            families.setdefault(_family(name), []).append(name)
-    unsuspected = [names for names in families.values() if not _names_trial_data(names[0])]
-    # With nothing else to be the units, many names of one form are, whatever their word.
-    numerous = [
-        names
-        for form, names in families.items()
-        if len(names) >= _MANY or (len(names) > 1 and form == "response #")
-    ]
-    main = max([plain, *unsuspected], key=len) or max(numerous, key=len, default=[])
-    if not main:
-        return [name for name in values if _RESPONSE_NAME.fullmatch(" ".join(_words(name)))]
-    units = {*plain, *main}
-    for names in unsuspected:
-        if len(names) >= _MANY or (main is not plain and not _has_own_word(names[0], main[0])):
-            units.update(
-                name for name in names if _resembles(values[name], [values[m] for m in main])
-            )
+    # A letter and a number, as in c1, may as well be a contrast.
+    plain = [n for n in values if is_unit_name(n) and not re.fullmatch(r"[a-z] #", _family(n))]
+    families = _families({n: v for n, v in values.items() if n not in plain}, labels)
+    lone = [name for name in values if _RESPONSE_NAME.fullmatch(" ".join(_words(name)))][:1]
+    main = max([plain, lone, *families], key=lambda names: _claim(names, values, plain))
+    if not _claim(main, values, plain)[0]:
+        return []
+    if main is lone:
+        return plain or lone
+    units, typical = set(plain), [values[name] for name in main[:_ENOUGH_UNITS]]
+    for names in families:
+        if names is main or (not _names_trial_data(names[0]) and _is_kin(names, main, plain)):
+            doubtful = names is not main and len(names) < _MANY
+            units.update(n for n in names if _resembles(values[n], typical, strictly=doubtful))
     return [name for name in values if name in units]
+
+
+def _families(values: dict[str, Floats], labels: pd.DataFrame) -> list[list[str]]:
+    """Group the numbered names by their form, leaving out columns that an experimenter set."""
+    designs = [pd.factorize(column)[0] for _, column in labels.items()]
+    families: dict[tuple[str, bool], list[str]] = {}
+    for name in filter(_is_numbered, values):
+        if _family(name) in _UNIT_FORMS or not _looks_designed(values[name], designs):
+            families.setdefault((_family(name), name[0].isupper()), []).append(name)
+    return list(families.values())
+
+
+def _claim(names: list[str], values: dict[str, Floats], plain: list[str]) -> tuple[float, bool]:
+    """How strong a family's claim to be the units is; zero if it has none."""
+    if not names or names is plain:
+        return len(names), True
+    form, columns = _family(names[0]), [values[name] for name in names]
+    says_so = form in _UNIT_FORMS or _RESPONSE_NAME.fullmatch(form) is not None
+    if says_so:
+        return len(names), not plain
+    if _names_trial_data(names[0]):
+        # Many names of one form, such as R's X1, X2, ..., beat a lone column whatever their word.
+        return 1.5 * (len(names) >= _MANY and not plain), False
+    settings = len(names) < _MANY and all(map(_has_only_common_levels, columns))
+    measurement = len(names) == 1 and not _holds_counts(columns[0])
+    return 0 if settings or measurement else len(names), False
+
+
+def _is_kin(names: list[str], main: list[str], plain: list[str]) -> bool:
+    """Whether a family is numerous, or is named in the way of the main one."""
+
+    def style(name: str) -> tuple[bool, ...]:
+        # Areas, such as VISp, are abbreviations and not words.
+        has_word = re.search(r"(?<![A-Za-z])([A-Za-z][a-z]{3}|[A-Z]{5})", name) is not None
+        return name[0].isupper(), has_word, re.search(r"[\W_](\d+|\w)$", name) is not None
+
+    return len(names) >= _MANY or (main is not plain and style(names[0]) == style(main[0]))
 
 
 def _is_numbered(name: str) -> bool:
@@ -105,23 +136,29 @@ def _names_trial_data(name: str) -> bool:
     return describes_trials(name) or split_unit(name)[1] is not None
 
 
-def _has_own_word(name: str, unit: str) -> bool:
-    """Whether a name holds a word that a unit's lacks; areas, as ``VISp``, are abbreviations."""
-    words = re.findall(r"(?<![A-Za-z])(?:[A-Za-z][a-z]{3,}|[A-Z]{5,})", name)
-    return any(word.casefold() not in _words(unit) for word in words)
-
-
-def _resembles(column: Floats, units: list[Floats]) -> bool:
+def _resembles(column: Floats, units: list[Floats], *, strictly: bool) -> bool:
     """Whether a column holds the kind of values that most of these units do."""
-    if _holds_counts(column) != (2 * sum(map(_holds_counts, units)) > len(units)):
+
+    def most(test: Callable[[Floats], bool]) -> bool:
+        return 2 * sum(map(test, units)) > len(units)
+
+    if not _holds_counts(column) and most(_holds_counts):
         return False
-    return not _has_only_common_levels(column) or any(map(_has_only_common_levels, units))
+    return not (strictly and _has_only_common_levels(column) and not most(_has_only_common_levels))
 
 
 def _has_only_common_levels(column: Floats) -> bool:
     """A choice or a setting takes each value often, but a unit's highest counts are rare."""
-    repeats = np.unique(column[~np.isnan(column)], return_counts=True)[1]
-    return repeats.size > 1 and bool(repeats.min() >= max(3, repeats.mean() / 3))
+    values = column[~np.isnan(column)]
+    levels, repeats = np.unique(values, return_counts=True)
+    if levels.size < 2 or repeats.min() < max(3, repeats.mean() / 3):
+        return False
+    if levels.size == 2 or (np.diff(levels) != 1).any() or levels[0] < 0:
+        return True
+    from scipy.special import pdtrc
+
+    # Counts with this mean would have gone higher on several trials.
+    return bool(values.size * pdtrc(levels[-1], values.mean()) > 3)
 
 
 def _words(name: str) -> list[str]:

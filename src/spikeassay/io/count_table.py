@@ -30,7 +30,8 @@ def read_count_table(table: Table, options: ReadOptions) -> Recording:
     if options.trials is not None:
         trials, note = _join(table, trials, options.trials)
         notes.append(note)
-    narrow = values.astype(np.float32)
+    with np.errstate(over="ignore"):
+        narrow = values.astype(np.float32)
     responses = make_responses(
         narrow if np.array_equal(narrow, values, equal_nan=True) else values,
         trials,
@@ -53,6 +54,12 @@ def _split_columns(table: Table, options: ReadOptions) -> Counts:
             "counts, name their columns like unit_1."
         )
     values = np.column_stack([table.numbers(name, "a count") for name in names])
+    unlabelled = not table.has_header and options.trials is None and len(names) == data.shape[1]
+    if unlabelled and (values % 1 > 0).any(axis=0).all():
+        raise InputError(
+            f"{table.path} has no header, and its numbers are neither ascending spike times nor "
+            f"counts (it begins {listed(values[0], 3)}). Check the file, or name its columns."
+        )
     trials = data.drop(columns=names).reset_index(drop=True)
     note = (
         f"Read {counted(len(names), 'column')} of {table.path.name} as units ({listed(names, 4)})"

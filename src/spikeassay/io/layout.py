@@ -18,6 +18,7 @@ _SEPARATORS = ("\t", ";", ",", "|")  # the earlier wins a tie, since commas also
 _NUMBER = re.compile(r"[-+−]?(\d[\d.,'’\s]*|[.,]\d+)([eE][-+]?\d+)?°?")
 _POINT_DECIMAL = re.compile(r"[-+−]?\d*\.\d+([eE][-+]?\d+)?")
 _COMMA_DECIMAL = re.compile(r"[-+−]?[\d.\s]*,\d+([eE][-+]?\d+)?")
+_OTHER_UNIT = re.compile(r"[(\[]?(-*|[–—°%#]|deg(rees)?|hz|spikes(/s)?|counts?)[)\]]?", re.I)
 _THOUSANDS = re.compile(r"[-+−]?[1-9]\d{0,2}([.,]\d{3})+")
 
 
@@ -120,7 +121,7 @@ def _find_header(rows: list[Row], separator: str) -> tuple[Row | None, int]:
             ], top + 2
         return first, top + 1
     above = _uncommented(rows[top - 1]) if top else []
-    if len(above) == usual and all(above):
+    if len(above) in (usual, len(first)) and all(above):
         return above, top
     # R names every column but the first, which holds its row names.
     if len(above) == usual - 1 > 1 and all(above) and _has_distinct_first_cells(rows[top:]):
@@ -178,7 +179,8 @@ def _is_header_under_heading(row: Row, below: list[Row]) -> bool:
 
 def _is_units_row(row: Row) -> bool:
     names_a_time_unit = any(key == "" and unit for key, unit in map(split_unit, row))
-    return names_a_time_unit and len(row) > 1 and not any(map(_is_number, row))
+    only_units = all(map(_OTHER_UNIT.fullmatch, row))
+    return (names_a_time_unit or only_units) and len(row) > 1 and not any(map(_is_number, row))
 
 
 def _is_header(row: Row, below: list[Row]) -> bool:

@@ -8,6 +8,7 @@ import pandas as pd
 
 from spikeassay.core.arrays import Floats, Ints
 from spikeassay.core.errors import InputError, counted, listed
+from spikeassay.core.limits import check_size
 from spikeassay.core.windows import trial_id_column
 from spikeassay.io.column_roles import describes_trials, matching_columns
 from spikeassay.io.long_rows import (
@@ -50,6 +51,7 @@ def pivot_counts(table: Table, unit: str, options: ReadOptions) -> Counts:
     filled = (unit_rows >= 0) & (trial_rows >= 0)
     cells = (trial_rows * len(ids) + unit_rows)[filled]
     _require_distinct(replace(table, data=data[filled]), cells, unit, trial)
+    check_size(table.path, units=len(ids), trials=len(trials), counts=len(ids) * len(trials))
     values = np.full((len(trials), len(ids)), np.nan)
     values.flat[cells] = counts[filled]
     if cells.size < values.size and pd.Series(counts).min() == 1:

@@ -7,13 +7,14 @@ from unicodedata import normalize
 import numpy as np
 import pandas as pd
 
-from spikeassay.core.arrays import Floats, Ints
+from spikeassay.core.arrays import Bools, Floats, Ints
 from spikeassay.core.errors import InputError, listed
 from spikeassay.core.labels import code_labels
 from spikeassay.core.trials import split_unit
 from spikeassay.io.column_roles import describes_trials, matching_columns
 from spikeassay.io.options import ReadOptions
 from spikeassay.io.text import Table, load_table
+from spikeassay.io.tidying import whole_if_possible
 
 _UNIT_NAMES = tuple(
     rf"(spike)?{noun}s?(id|ids|name|no|nr|num|number|index|idx)?"
@@ -25,6 +26,7 @@ _CHANNEL_NAMES = (r"(channel|chan|ch|electrode)(id|no|num|number)?",)
 _SESSION_NAMES = (r"(session|recording|animal|subject|mouse)(id|name)?",)
 
 _MOST_UNITS_ON_A_CHANNEL = 10
+_MOST_SLIPS = 0.1  # of the rows
 
 
 def named_column(columns: Iterable[object], patterns: Iterable[str]) -> str | None:
@@ -51,8 +53,7 @@ def _code(column: pd.Series) -> tuple[Ints, pd.Index]:
         order = code_labels(cells.to_numpy(), name="").codes.argsort(kind="stable")
         return np.append(order.argsort(), -1)[codes], cells[order]
     codes, values = pd.factorize(column, sort=True)
-    whole = values.dtype.kind == "f" and (values.to_numpy() % 1 == 0).all()
-    return codes, values.astype(np.int64) if whole else values
+    return codes, pd.Index(whole_if_possible(values.to_series()))
 
 
 def _code_jointly(data: pd.DataFrame, rows: Ints) -> tuple[Ints, pd.Index]:
@@ -121,16 +122,32 @@ def identify_trials(
         and varies(data[name], rows)
         and data[name].nunique() < len(data) / 2
     ]
+    for name in crossed:
+        _require_no_slip(table, name, trial, rows)
     if crossed and options.trials is not None:
         raise InputError(
             f'{table.path} uses one "{trial}" for several values of "{crossed[0]}", so its rows '
             "cannot be matched to the trial table. Give each trial its own id, in both tables."
         )
     if crossed:
-        rows, ids = _code_jointly(data[[*crossed, trial]], rows)
+        rows, ids = _code_jointly(data[[*crossed, trial]].apply(_one_spelling), rows)
     trials = constant_columns(data[others], rows, len(ids))
     trials.insert(0, trial, ids)
     return rows, trials
+
+
+def _require_no_slip(table: Table, column: str, trial: str, rows: Ints) -> None:
+    """Refuse a label that differs within only a few trials, since that would split them."""
+    departs = _departures(table.data[column], rows)
+    if departs.mean() < _MOST_SLIPS:
+        cells = table.data[column].astype("str").fillna("a blank")
+        row = int(departs.argmax())
+        found = " and ".join(cells[rows == rows[row]].unique()[:2])
+        raise InputError(
+            f'{table.path}, line {cells.index[row]}, column "{column}": {trial} '
+            f"{table.data[trial].iloc[row]} has {found}. "
+            "Write the same on all of a trial's rows."
+        )
 
 
 def _one_row_each(groups: Ints) -> Ints:
@@ -142,8 +159,24 @@ def _one_row_each(groups: Ints) -> Ints:
 
 def varies(column: pd.Series, groups: Ints) -> bool:
     """Whether the column takes several values within any group."""
-    codes = pd.factorize(column)[0]
-    return bool(((codes != codes[_one_row_each(groups)][groups]) & (groups >= 0)).any())
+    return bool(_departures(column, groups).any())
+
+
+def _departures(column: pd.Series, groups: Ints) -> Bools:
+    """Mark the rows that differ from their group's last."""
+    codes = pd.factorize(_one_spelling(column))[0]
+    differs: Bools = codes != codes[_one_row_each(groups)][groups]
+    return differs & (groups >= 0)
+
+
+def _one_spelling(column: pd.Series) -> pd.Series:
+    """Write each label as it first appears, whatever its case and spaces elsewhere."""
+    if column.dtype.kind != "O":
+        return column
+    codes, cells = pd.factorize(column)
+    keys = np.array([" ".join(str(cell).casefold().split()) for cell in cells])
+    first = pd.Series(cells).groupby(keys).transform("first")
+    return pd.Series(first.array.take(codes, allow_fill=True), column.index)
 
 
 def constant_columns(data: pd.DataFrame, groups: Ints, n_groups: int) -> pd.DataFrame:

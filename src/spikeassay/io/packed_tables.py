@@ -15,6 +15,7 @@ from typing import Any
 import pandas as pd
 
 from spikeassay.core.errors import InputError, find_name, listed
+from spikeassay.core.limits import check_bytes
 
 WORKBOOK_MARKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 PARQUET_MARK = b"PAR1"
@@ -22,7 +23,6 @@ GZIP_MARK = b"\x1f\x8b"
 
 MOST_TEXT_BYTES = 2**31
 MOST_SHEET_CELLS = 50_000_000
-MOST_PARQUET_BYTES = 2**34
 
 _FILLED_CELL = re.compile(rb'c [^<>]*?\br=["\']([A-Za-z]+)(\d+)["\'][^<>]*(?<!/)>')
 
@@ -35,13 +35,13 @@ def split_sheet(path: Path) -> tuple[Path, str | None]:
 
 def gunzipped(path: Path) -> bytes:
     """Unpack a gzip file. The size that it states can be false, so the output is capped too."""
-    _require_small(path, int.from_bytes(path.read_bytes()[-4:], "little"), MOST_TEXT_BYTES)
+    _require_small(path, int.from_bytes(path.read_bytes()[-4:], "little"))
     content = io.BytesIO()
     try:
         with gzip.open(path) as file:
             while piece := file.read(2**24):
                 content.write(piece)
-                _require_small(path, content.tell(), MOST_TEXT_BYTES)
+                _require_small(path, content.tell())
     except (OSError, EOFError, zlib.error) as error:
         raise _damaged(path, "gzip file", error) from error
     return content.getvalue()
@@ -54,9 +54,8 @@ def sheet_as_text(path: Path, sheet: str | None) -> tuple[bytes, str | None]:
     try:
         _require_small_workbook(path)
         with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
-            chosen = book.get_sheet_by_name(_choose_sheet(path, book, sheet))
+            chosen = _choose_sheet(path, book, sheet)
             rows = chosen.to_python(skip_empty_area=False, preserve_errors=True)
-            merged = chosen.merged_cell_ranges
     except (
         CalamineError,
         zipfile.BadZipFile,
@@ -67,7 +66,7 @@ def sheet_as_text(path: Path, sheet: str | None) -> tuple[bytes, str | None]:
     ) as error:
         raise _damaged(path, "Excel workbook", error) from error
     # A label merged down several rows is stored in the first alone.
-    for (top, left), (bottom, right) in merged:
+    for (top, left), (bottom, right) in chosen.merged_cell_ranges:
         for row in rows[top + 1 : bottom + 1]:
             if left == right < len(row):
                 row[left] = rows[top][left]
@@ -80,15 +79,14 @@ def sheet_as_text(path: Path, sheet: str | None) -> tuple[bytes, str | None]:
 
 def parquet_frame(path: Path) -> tuple[pd.DataFrame, list[str]]:
     """Read the columns that hold one value a row, as numbers or text; also name the others."""
-    import pyarrow as pa
-    import pyarrow.parquet as pq
+    import pyarrow as pa  # type: ignore[import-untyped]
+    import pyarrow.parquet as pq  # type: ignore[import-untyped]
 
     try:
         with pq.ParquetFile(path) as file:
             meta = file.metadata
             stored = sum(meta.row_group(i).total_byte_size for i in range(meta.num_row_groups))
-            size = max(stored, 8 * meta.num_rows * meta.num_columns)
-            _require_small(path, size, MOST_PARQUET_BYTES)
+            check_bytes(path, max(stored, 8 * meta.num_rows * meta.num_columns))
             nested = [field.name for field in file.schema_arrow if pa.types.is_nested(field.type)]
             flat = [name for name in file.schema_arrow.names if name not in nested]
             data = file.read(flat).to_pandas()
@@ -105,16 +103,18 @@ def parquet_frame(path: Path) -> tuple[pd.DataFrame, list[str]]:
     return data, nested
 
 
-def _choose_sheet(path: Path, book: Any, sheet: str | None) -> str:
+def _choose_sheet(path: Path, book: Any, sheet: str | None) -> Any:
+    names = book.sheet_names
     if sheet is not None:
-        return find_name(sheet, book.sheet_names, what=f"sheet in {path.name} called")
-    filled: list[str] = [name for name in book.sheet_names if book.get_sheet_by_name(name).height]
+        names = [find_name(sheet, names, what=f"sheet in {path.name} called")]
+    sheets = (book.get_sheet_by_name(name, load_merged_cells=True) for name in names)
+    filled = [found for found in sheets if found.height]
     if not filled:
-        raise InputError(f"{path} is empty. Check the export.")
+        raise InputError(f"{path} has nothing on sheet {listed(names)}. Check the export.")
     if len(filled) > 1:
         raise InputError(
-            f"{path} has several filled sheets: {listed(filled, 20)}. Name one after a colon, as "
-            f'in "{path.name}:{filled[0]}".'
+            f"{path} has several filled sheets: {listed((s.name for s in filled), 20)}. Name one "
+            f'after a colon, as in "{path.name}:{filled[0].name}".'
         )
     return filled[0]
 
@@ -135,7 +135,7 @@ def _require_small_workbook(path: Path) -> None:
                 f"{path} is a zip archive but not an .xlsx workbook. Unpack it, or save the table "
                 "as .xlsx or CSV."
             )
-        _require_small(path, sum(part.file_size for part in archive.infolist()), MOST_TEXT_BYTES)
+        _require_small(path, sum(part.file_size for part in archive.infolist()))
         for part in archive.namelist():
             places = _FILLED_CELL.findall(archive.read(part)) if "sheet" in part else []
             letters = max({place[0] for place in places}, key=lambda s: (len(s), s), default=b"")
@@ -149,11 +149,11 @@ def _require_small_workbook(path: Path) -> None:
                 )
 
 
-def _require_small(path: Path, size: int, most: int) -> None:
-    if size > most:
+def _require_small(path: Path, size: int) -> None:
+    if size > MOST_TEXT_BYTES:
         raise InputError(
             f"{path} is damaged or too large: it would unpack to {size / 2**30:,.1f} GiB, and the "
-            f"limit is {most / 2**30:g} GiB. Copy it again, or save the table as plain CSV."
+            f"limit is {MOST_TEXT_BYTES / 2**30:g} GiB. Copy it again, or save it as plain CSV."
         )
 
 

@@ -87,6 +87,9 @@ def _guess_header(table: Table) -> list[str] | None:
     ]
     if sum(is_time) != 1 or len(is_time) not in (2, 3):
         return None
+    ids = data.iloc[:, is_time.index(False)]
+    if ids.dtype.kind == "f" and (ids % 1 > 0).any():
+        return None
     if len(is_time) == 3:
         raise InputError(
             f"{table.path} has three columns and no header, so trials cannot be told from units. "

@@ -11,6 +11,7 @@ from spikeassay.core.errors import counted, listed
 from spikeassay.io.layout import MISSING_WORDS, Layout
 
 _CLOSING_LINES = 200
+_FULL_WIDTH = {code + 0xFEE0: code for code in range(0x21, 0x7F)}  # East Asian keyboards' ASCII
 _SUMMARY = re.compile(r"(grand )?(totals?|sum|mean|average):?", re.IGNORECASE)
 
 
@@ -39,7 +40,7 @@ def without_stray_rows(
         f"the header again: {listed(data.index[stray], 5)}."
     )
     kept = data[~blank & ~stray]
-    return kept.apply(_whole_if_possible) if len(kept) else kept, [note] if stray.any() else []
+    return kept.apply(whole_if_possible) if len(kept) else kept, [note] if stray.any() else []
 
 
 def _is_blank_text(data: pd.DataFrame) -> pd.Series:
@@ -73,7 +74,7 @@ def _closing_remarks(tail: pd.DataFrame) -> list[int]:
     return lines
 
 
-def _whole_if_possible(column: pd.Series) -> pd.Series:
+def whole_if_possible(column: pd.Series) -> pd.Series:
     """Undo the widening of whole numbers to floats that a blank row causes."""
     whole = column.dtype.kind == "f" and ((column.abs() < 2**53) & (column.round() == column)).all()
     return column.astype(np.int64) if whole else column
@@ -82,7 +83,9 @@ def _whole_if_possible(column: pd.Series) -> pd.Series:
 def typed(column: pd.Series, decimal: str | None) -> pd.Series:
     """Make numbers of a column that holds nothing else, and trimmed text of any other."""
     codes, cells = pd.factorize(column)
-    texts = pd.Series([normalize("NFC", str(cell).strip()) for cell in cells], dtype="str")
+    texts = pd.Series(
+        [normalize("NFC", str(cell).strip().translate(_FULL_WIDTH)) for cell in cells], dtype="str"
+    )
     texts = texts.mask(texts == "")
     absent = texts.isna() | texts.str.casefold().isin(MISSING_WORDS)
     # Cells that the parser has already made numbers of are written with a point.

@@ -16,6 +16,7 @@ from spikeassay.core.recording import Recording
 from spikeassay.io import read_table
 from spikeassay.io.column_roles import is_unit_name, matching_columns
 from spikeassay.io.long_rows import unit_column
+from spikeassay.io.text import is_unnamed
 
 _ORDERINGS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 
@@ -116,6 +117,7 @@ def with_unit_table(
 ) -> tuple[pd.DataFrame, list[str]]:
     """Add a table's columns to the units, replacing those of the same name."""
     table = read_table(path)
+    table = table[[name for name in table.columns if not is_unnamed(name)] or table.columns]
     key = unit_column(table) or find_name(
         "unit", table.columns, what=f"column in {path.name} named"
     )
