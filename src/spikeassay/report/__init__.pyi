@@ -11,9 +11,12 @@ from .merge import merge_page as merge_page
 from .merge_score import score_page as score_page
 from .page import Page as Page
 from .plots import plot_confusion as plot_confusion
+from .plots import plot_cube as plot_cube
 from .plots import plot_decoding_over_time as plot_decoding_over_time
+from .plots import plot_filter as plot_filter
 from .plots import plot_generalisation as plot_generalisation
 from .plots import plot_information as plot_information
+from .plots import plot_observers as plot_observers
 from .plots import plot_preferred_angles as plot_preferred_angles
 from .plots import plot_psth as plot_psth
 from .plots import plot_raster as plot_raster
@@ -26,6 +29,3 @@ from .plots import plot_tuning as plot_tuning
 from .plots import plot_vector_indices as plot_vector_indices
 from .rolls_plots import plot_information_per_spike as plot_information_per_spike
 from .rolls_plots import plot_population_curve as plot_population_curve
-from .plots import plot_observers as plot_observers
-from .plots import plot_filter as plot_filter
-from .plots import plot_cube as plot_cube

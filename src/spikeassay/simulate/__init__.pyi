@@ -3,9 +3,9 @@ from .families import known_cells as known_cells
 from .flies import fly_tables as fly_tables
 from .gratings import Experiment as Experiment
 from .gratings import grating_experiment as grating_experiment
+from .retina import on_off_cells as on_off_cells
+from .retina import xor_cell as xor_cell
 from .sorters import Faults as Faults
 from .sorters import neurons as neurons
 from .sorters import on_a_probe as on_a_probe
 from .sorters import sortings as sortings
-from .retina import on_off_cells as on_off_cells
-from .retina import xor_cell as xor_cell

@@ -1,5 +1,6 @@
 """Running a batch's recordings in other processes: on this machine, or on a Dask cluster."""
 
+import gc
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import BrokenExecutor, Executor, as_completed
 from contextlib import contextmanager
@@ -52,13 +53,13 @@ def run_all(
 @contextmanager
 def _executor(n_workers: int, scheduler: str | None) -> Iterator[Executor]:
     if scheduler is None:
-        pool = ProcessPoolExecutor(n_workers)
+        pool = ProcessPoolExecutor(
+            n_workers, initializer=gc.set_threshold, initargs=gc.get_threshold()
+        )
         try:
             yield pool
-        except BaseException:
+        finally:
             pool.shutdown(kill_workers=True)
-            raise
-        pool.shutdown()
         return
     try:
         from distributed import Client
