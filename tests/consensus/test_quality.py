@@ -40,6 +40,9 @@ def test_agrees_with_spikeinterface(recording):
         analyzer = si.create_sorting_analyzer(sorting, filtered, sparse=False, return_in_uV=False)
         analyzer.compute(["random_spikes", "templates", "spike_amplitudes"], progress_bar=False)
         analyzer.compute("noise_levels", random_slices_kwargs={"seed": 0})
+        # Kept on the recording, where the SD ratio would otherwise draw it without a seed.
+        slices = {"seed": 0, "num_chunks_per_segment": 100}
+        si.get_noise_levels(filtered, False, "std", random_slices_kwargs=slices)
         snr = metrics.quality.compute_snrs(analyzer)
         sd_ratio = metrics.quality.compute_sd_ratio(analyzer)
         synchrony = metrics.quality.compute_synchrony_metrics(analyzer).sync_spike_2

@@ -149,7 +149,8 @@ def test_the_information_command_writes_every_part(run, experiment):
 
 
 def test_groups_are_compared_and_decode_writes_every_part(run, experiment):
-    pd.read_csv("trials.csv").assign(half=np.arange(64) % 2).to_csv("trials.csv", index=False)
+    trials = pd.read_csv("trials.csv")
+    trials.assign(half=trials.groupby("direction").cumcount() % 2).to_csv("trials.csv", index=False)
     options = "--label direction --unit-table areas.csv --group area"
     assert "At equal size" in run(ANALYZE, options, "--out a")
     pair = pd.read_csv("a/comparisons.csv").iloc[0]

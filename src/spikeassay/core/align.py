@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from spikeassay.core.arrays import Array, Floats, Ints
 from spikeassay.core.ecosystem import SpikesLike, as_spikes
 from spikeassay.core.errors import InputError
+from spikeassay.core.limits import MAX_COUNTS
 from spikeassay.core.responses import BASELINE, make_responses
 from spikeassay.core.spikes import Spikes
 from spikeassay.core.windows import (
@@ -21,9 +22,6 @@ from spikeassay.core.windows import (
     find_windows,
     on_one_clock,
 )
-
-MAX_COUNTS = 2**31
-"""The most numbers (trials x units x bins) that one alignment may hold: 8 GiB."""
 
 _UNITS_AT_ONCE = 16  # few enough that each train's next spikes stay in the cache
 

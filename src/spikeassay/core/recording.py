@@ -1,14 +1,19 @@
 """What a source holds."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import pandas as pd
-import xarray as xr
 
 from spikeassay.core.errors import InputError, counted, listed
 from spikeassay.core.spikes import Spikes
+
+if TYPE_CHECKING:
+    import xarray as xr
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +34,8 @@ class Recording:
         The files that were read.
     interval_tables
         Every table in the source that could serve as the trials, by name.
+    units
+        The table of units, from a source that has neither their spikes nor their counts.
     """
 
     spikes: Spikes | None = None
@@ -37,6 +44,7 @@ class Recording:
     notes: tuple[str, ...] = ()
     files: tuple[Path, ...] = ()
     interval_tables: Mapping[str, pd.DataFrame] = field(default_factory=dict)
+    units: pd.DataFrame | None = None
 
     def require_trials(self) -> pd.DataFrame:
         """Return the trial table, or raise an `InputError` that says how to supply one."""

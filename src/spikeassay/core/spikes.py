@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from numba import njit
 from numpy.typing import ArrayLike
 
 from spikeassay.core.arrays import Array, Floats, Ints
 from spikeassay.core.errors import InputError, listed
+from spikeassay.core.limits import check_size
+
+_AT_ONCE = 2**17  # spikes; few enough to be sorted within the cache
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -52,6 +54,7 @@ class Spikes:
     sample_rate: float | None = None
 
     def __post_init__(self) -> None:
+        check_size("The recording", units=len(self.units), spikes=self.times.size)
         ids = self.units.index
         if ids.has_duplicates:
             repeated = listed(ids[ids.duplicated()].unique())
@@ -75,31 +78,50 @@ class Spikes:
         unit_ids: ArrayLike,
         *,
         units: pd.DataFrame | None = None,
+        ticks_per_second: float = 1.0,
         **extras: Any,
     ) -> Spikes:
         """Build from one time and one unit id a spike, in any order.
 
         `units` may list units without spikes; by default they are the sorted ids that occur.
+        The times are divided by `ticks_per_second`.
         """
-        seconds, ids = np.asarray(times, np.float64), np.asarray(unit_ids)
-        if seconds.shape != ids.shape:
+        ticks, ids = np.asarray(times), np.asarray(unit_ids)
+        ids = ids if ids.dtype.isnative else ids.astype(ids.dtype.newbyteorder())
+        if ticks.shape != ids.shape:
             raise InputError(
-                f"There are {seconds.size:,} spike times but {ids.size:,} unit ids. "
+                f"There are {ticks.size:,} spike times but {ids.size:,} unit ids. "
                 "Give one id for each spike."
             )
         if units is None:
             units = pd.DataFrame(index=pd.Index(pd.unique(ids)).sort_values())
-        rows = units.index.get_indexer(pd.Index(ids, copy=False))
-        if rows.size and rows.min() < 0:
-            raise InputError(
-                f"Units {listed(np.unique(ids[rows < 0]))} have spikes but no row in the table "
-                "of units. Add them to it."
-            )
-        offsets = np.concatenate([[0], np.bincount(rows, minlength=len(units)).cumsum()])
-        for name in _PER_SPIKE:
-            if extras.get(name) is not None:
-                extras[name] = np.asarray(extras[name])[_group(np.arange(rows.size), rows, offsets)]
-        return cls.from_ragged(_group(seconds, rows, offsets), offsets, units=units, **extras)
+        check_size("The recording", units=len(units), spikes=ticks.size)
+        rows, offsets = _unit_rows(ids, units.index)
+        given = {
+            name: np.asarray(extras[name]) for name in _PER_SPIKE if extras.get(name) is not None
+        }
+        grouped = {name: np.empty_like(array) for name, array in given.items()}
+        seconds = np.empty(ticks.size)
+        for chunk, order, places in _moves(rows, offsets):
+            seconds[places] = np.asarray(ticks[chunk], np.float64).take(order) / ticks_per_second
+            for name, array in given.items():
+                grouped[name][places] = array[chunk].take(order)
+        return cls.from_ragged(seconds, offsets, units=units, **extras | grouped)
+
+    @classmethod
+    def join(cls, parts: Mapping[str, Spikes], *, column: str = "source") -> Spikes:
+        """Pool units that were recorded together. Ids become ``name:id``; waveforms are dropped."""
+        every = list(parts.values())
+        always = np.array([[-np.inf, np.inf]])
+        observed = tuple(span for s in every for span in s.observed or [always] * s.n_units)
+        trial_ids = [s.trial_ids for s in every if s.trial_ids is not None]
+        return cls(
+            np.concatenate([s.times for s in every]),
+            np.cumsum(np.concatenate([[0], *(s.n_spikes for s in every)])),
+            join_units({name: part.units for name, part in parts.items()}, column),
+            observed=observed if any(s.observed for s in every) else None,
+            trial_ids=np.concatenate(trial_ids) if trial_ids else None,
+        )
 
     @classmethod
     def from_ragged(
@@ -166,24 +188,57 @@ class Spikes:
 _PER_SPIKE = ("trial_ids", "amplitudes")
 
 
-@njit(cache=True, nogil=True)
-def _group(values: Array, rows: Array, offsets: Ints) -> Array:
-    """Stable counting sort of `values` by `rows`."""
+def join_units(tables: Mapping[str, pd.DataFrame], column: str = "source") -> pd.DataFrame:
+    """Stack tables of units, with each table's name in `column` and before its ids."""
+    return pd.concat(
+        table.assign(**{column: name}).set_axis([f"{name}:{unit}" for unit in table.index])
+        for name, table in tables.items()
+    ).rename_axis("unit")
+
+
+def chunks(n_spikes: int) -> Iterator[slice]:
+    """Cut a recording into stretches, so that no working copy of it is ever whole."""
+    return (slice(start, start + _AT_ONCE) for start in range(0, n_spikes, _AT_ONCE))
+
+
+def _unit_rows(ids: Array, index: pd.Index) -> tuple[Array, Ints]:
+    """Return each spike's row of the unit table, and the units' offsets."""
+    rows = np.empty(ids.size, np.min_scalar_type(len(index)))
+    counts = np.zeros(len(index), np.int64)
+    is_small = ids.dtype.kind in "iu" and ids.size and 0 <= ids.min() <= ids.max() < _AT_ONCE
+    by_id = index.get_indexer(pd.RangeIndex(int(ids.max()) + 1)) if is_small else None
+    for chunk in chunks(ids.size):
+        part = ids[chunk]
+        found = index.get_indexer(pd.Index(part)) if by_id is None else by_id.take(part.astype(int))
+        if found.min() < 0:
+            raise InputError(
+                f"Units {listed(np.unique(part[found < 0]))} have spikes but no row in the table "
+                "of units. Add them to it."
+            )
+        rows[chunk] = found
+        counts += np.bincount(found, minlength=len(index))
+    return rows, np.concatenate([[0], counts.cumsum()])
+
+
+def _moves(rows: Array, offsets: Ints) -> Iterator[tuple[slice, Ints, Ints]]:
+    """Sort stably by row: yield each stretch, its spikes' order, and where those then go.
+
+    NumPy sorts short integers by radix, so that reading never has to wait for numba to start.
+    """
     cursor = offsets[:-1].copy()
-    grouped = np.empty_like(values)
-    for i in range(rows.size):
-        grouped[cursor[rows[i]]] = values[i]
-        cursor[rows[i]] += 1
-    return grouped
+    for chunk in chunks(rows.size):
+        order = rows[chunk].argsort(kind="stable")
+        counts = np.bincount(rows[chunk], minlength=cursor.size)
+        cursor += counts
+        yield chunk, order, (cursor - counts.cumsum()).repeat(counts) + np.arange(order.size)
 
 
-@njit(cache=True, nogil=True)
 def _is_clean(times: Floats, offsets: Ints) -> bool:
     """Whether every train is finite and ascending."""
-    for unit in range(offsets.size - 1):
-        previous = -np.inf
-        for i in range(offsets[unit], offsets[unit + 1]):
-            if not (times[i] >= previous and abs(times[i]) < np.inf):
-                return False
-            previous = times[i]
-    return True
+    filled = np.diff(offsets) > 0
+    firsts, lasts = offsets[:-1][filled], offsets[1:][filled] - 1
+    rises = times[1:] >= times[:-1]
+    rises[firsts[firsts > 0] - 1] = True
+    return bool(
+        rises.all() and np.isfinite(times[firsts]).all() and np.isfinite(times[lasts]).all()
+    )

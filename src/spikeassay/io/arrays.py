@@ -1,18 +1,16 @@
 """Named arrays in one ``.npz`` file, as trained models are kept."""
 
-import zlib
 from collections.abc import Mapping
 from os import PathLike
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
-from zipfile import BadZipFile
 
 import numpy as np
-from numpy.lib.npyio import NpzFile
 
 from spikeassay.core.arrays import Array
 from spikeassay.core.errors import InputError
+from spikeassay.io.npy import npz_variables
 
 
 def read_arrays(path: str | PathLike[str]) -> dict[str, Array]:
@@ -20,14 +18,7 @@ def read_arrays(path: str | PathLike[str]) -> dict[str, Array]:
     path = Path(path).expanduser()
     if not path.is_file():
         raise InputError(f"There is no file {path}. Check the path.")
-    with path.open("rb") as file:
-        try:
-            with NpzFile(file, allow_pickle=False) as stored:
-                return {name: np.asarray(stored[name]) for name in stored}
-        except (BadZipFile, zlib.error, ValueError, EOFError, RuntimeError, OSError) as error:
-            raise InputError(
-                f"{path} is not a whole .npz file of plain arrays. Copy or make it again."
-            ) from error
+    return {name: variable.load() for name, variable in npz_variables(path).items()}
 
 
 def check_file(path: Path, *, overwrite: bool) -> None:

@@ -28,7 +28,7 @@ def read_count_table(table: Table, options: ReadOptions) -> Recording:
     if blanks := np.isnan(values).sum():
         notes.append(f"Took {counted(blanks, 'blank count')} as missing, not as zero.")
     if options.trials is not None:
-        trials, note = _join(table, trials, options.trials)
+        trials, note = join_trials(table, trials, options.trials)
         notes.append(note)
     with np.errstate(over="ignore"):
         narrow = values.astype(np.float32)
@@ -36,7 +36,7 @@ def read_count_table(table: Table, options: ReadOptions) -> Recording:
         narrow if np.array_equal(narrow, values, equal_nan=True) else values,
         trials,
         units,
-        clock=_clock(trials, options.sample_rate),
+        clock=trial_clock(trials, options.sample_rate),
     )
     return Recording(trials=trials, responses=responses, notes=tuple(notes))
 
@@ -86,7 +86,7 @@ def _unit_columns(table: Table, known: list[str], joined: list[str]) -> list[str
     return find_units(pd.DataFrame(candidates), table.data[labels])
 
 
-def _clock(trials: pd.DataFrame, sample_rate: float | None) -> np.ndarray | None:
+def trial_clock(trials: pd.DataFrame, sample_rate: float | None) -> np.ndarray | None:
     """Return when each trial happened, if a column says so for every trial."""
     column = start_column(trials)
     if column is None or trials[column].isna().any() or trials[column].nunique() <= len(trials) / 2:
@@ -96,7 +96,7 @@ def _clock(trials: pd.DataFrame, sample_rate: float | None) -> np.ndarray | None
     return column_seconds(trials, column, sample_rate)
 
 
-def _join(table: Table, own: pd.DataFrame, given: pd.DataFrame) -> tuple[pd.DataFrame, str]:
+def join_trials(table: Table, own: pd.DataFrame, given: pd.DataFrame) -> tuple[pd.DataFrame, str]:
     """Add the trial table's columns to the count table's rows."""
     own_key, key = trial_id_column(own), trial_id_column(given)
     if own_key is None or key is None or np.array_equal(own[own_key], given[key]):

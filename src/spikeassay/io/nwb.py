@@ -9,9 +9,11 @@ import pandas as pd
 
 from spikeassay.core.arrays import Floats
 from spikeassay.core.errors import InputError, counted, find_name, listed
+from spikeassay.core.limits import check_size
 from spikeassay.core.recording import Recording
 from spikeassay.core.spikes import Spikes
 from spikeassay.core.trials import to_seconds
+from spikeassay.io.binary import load_dataset, refusing_damage
 from spikeassay.io.nwb_table import find_tables, ragged_offsets, read_columns, text
 from spikeassay.io.options import ReadOptions
 from spikeassay.io.screening import dropped_notes
@@ -25,25 +27,24 @@ def is_nwb(path: Path) -> bool:
     """Whether the path is meant to be NWB, by its name or its content."""
     if path.is_dir():
         return path.suffix.lower() in (".nwb", ".zarr") or (path / ".zgroup").exists()
-    return path.suffix.lower() == ".nwb" or (path.suffix.lower() != ".mat" and h5py.is_hdf5(path))
+    return path.suffix.lower() == ".nwb" or h5py.is_hdf5(path)
 
 
 def read_nwb(path: Path, options: ReadOptions) -> Recording:
     """Read the units and the interval tables of an NWB file."""
     if path.is_dir():
         raise InputError(f"{path} is a folder, as NWB stored in Zarr is. Export it as HDF5.")
-    try:
-        with h5py.File(path, "r", locking=False) as file:
-            tables = list(find_tables(file))
-            intervals, skipped = _read_intervals(tables)
-            invalid = intervals.pop("invalid_times", None)
-            units, notes = _choose_units(path, tables)
-            spikes, spike_notes = _read_spikes(units, invalid, options)
-    except (OSError, KeyError) as error:
-        raise InputError(
-            f"{path} cannot be read as NWB: {error}. Check that it is an NWB 2 file and that it "
-            "was copied whole."
-        ) from error
+    remedy = "Check that it is an NWB 2 file and that it was copied whole."
+    with (
+        refusing_damage(f"{path} cannot be read as NWB", remedy),
+        h5py.File(path, "r", locking=False) as file,
+    ):
+        tables = list(find_tables(file))
+        units, notes = _choose_units(path, tables)
+        check_size(path, units=units["id"].size, spikes=units["spike_times"].size)
+        intervals, skipped = _read_intervals(tables)
+        invalid = intervals.pop("invalid_times", None)
+        spikes, spike_notes = _read_spikes(units, invalid, options)
     notes += spike_notes
     name = None if options.trials is not None else _choose_trials(intervals, options.intervals)
     if name is not None and name != "trials" and options.intervals is None:
@@ -62,6 +63,7 @@ def _read_intervals(
     frames: dict[str, pd.DataFrame] = {}
     skipped = {}
     for table in sorted(timed, key=lambda table: not table.name.startswith("/intervals/")):
+        check_size(f"{table.file.filename}, {table.name}", trials=table["id"].size)
         short = table.name.rpartition("/")[2]
         name = table.name.lstrip("/") if short in frames else short
         frame, skipped[name] = read_columns(table, skip=["timeseries"])
@@ -102,7 +104,7 @@ def _read_spikes(
     table: h5py.Group, invalid: pd.DataFrame | None, options: ReadOptions
 ) -> tuple[Spikes, list[str]]:
     offsets = ragged_offsets(table, "spike_times")
-    stored = np.asarray(table["spike_times"][: offsets[-1]], np.float64).ravel()
+    stored = np.asarray(load_dataset(table["spike_times"])[: offsets[-1]], np.float64).ravel()
     times = to_seconds(
         stored, options.time_unit or "s", options.sample_rate, place=table.file.filename
     )
@@ -135,7 +137,7 @@ def _read_spikes(
 def _observed(table: h5py.Group) -> tuple[Floats, ...] | None:
     if "obs_intervals" not in table or not table["obs_intervals"].size:
         return None
-    spans = np.asarray(table["obs_intervals"][()], np.float64).reshape(-1, 2)
+    spans = np.asarray(load_dataset(table["obs_intervals"]), np.float64).reshape(-1, 2)
     fires = np.diff(ragged_offsets(table, "spike_times")) > 0
     bounds = pairwise(ragged_offsets(table, "obs_intervals"))
     # A unit that has spikes was observed, so an empty list only means that nobody filled it in.
@@ -173,13 +175,13 @@ def _electrode_locations(table: h5py.Group, units: pd.DataFrame) -> list[str]:
     electrodes = table.file.get(_ELECTRODES)
     if electrodes is None or "location" not in electrodes:
         return []
-    locations = list(map(text, electrodes["location"][()]))
+    locations = list(map(text, load_dataset(electrodes["location"])))
     if "electrodes" in table:
-        listed_rows = table["electrodes"][()]
+        listed_rows = load_dataset(table["electrodes"])
         bounds = pairwise(ragged_offsets(table, "electrodes"))
         rows = [int(np.ravel(listed_rows[a])[0]) if a < b else -1 for a, b in bounds]
         return [locations[row] if 0 <= row < len(locations) else "" for row in rows]
-    by_id = dict(zip(electrodes["id"][()].ravel().tolist(), locations, strict=False))
+    by_id = dict(zip(load_dataset(electrodes["id"]).ravel().tolist(), locations, strict=False))
     return [by_id.get(channel, "") for channel in units.get("peak_channel_id", [])]
 
 
@@ -187,4 +189,7 @@ def _group_locations(table: h5py.Group) -> list[str]:
     groups = table.get("electrode_group")
     if groups is None or h5py.check_ref_dtype(groups.dtype) is None:
         return []
-    return [text(table.file[ref].attrs.get("location", "")) if ref else "" for ref in groups[()]]
+    return [
+        text(table.file[ref].attrs.get("location", "")) if ref else ""
+        for ref in load_dataset(groups)
+    ]

@@ -9,6 +9,7 @@ import pandas as pd
 
 from spikeassay.core.arrays import Array, Ints
 from spikeassay.core.errors import InputError
+from spikeassay.io.binary import load_dataset
 
 
 def find_tables(group: h5py.Group) -> Iterator[h5py.Group]:
@@ -40,7 +41,11 @@ def ragged_offsets(table: h5py.Group, column: str) -> Ints:
             f"{place} holds references, as only files from before the release of NWB 2.0 do. "
             "Write the file again with a current pynwb or MatNWB."
         )
-    ends = np.arange(1, n_values + 1) if index is None else index[()].ravel()
+    ends = (
+        np.arange(1, min(n_values, n_rows + 1) + 1)
+        if index is None
+        else load_dataset(index).ravel()
+    )
     offsets = np.concatenate([[0], ends.astype(np.int64)])
     if offsets.size != n_rows + 1 or (np.diff(offsets) < 0).any():
         raise InputError(
@@ -53,7 +58,7 @@ def ragged_offsets(table: h5py.Group, column: str) -> Ints:
 
 def read_columns(table: h5py.Group, skip: Collection[str] = ()) -> tuple[pd.DataFrame, list[str]]:
     """Read the columns that hold one number or word a row, and name the others."""
-    ids = table["id"][()].ravel()
+    ids = load_dataset(table["id"]).ravel()
     index = pd.Index([text(i) for i in ids] if ids.dtype.kind in "OS" else ids.astype(np.int64))
     declared = [text(name) for name in np.ravel(table.attrs.get("colnames", []))]
     columns, others = {}, []
@@ -77,7 +82,11 @@ def _column(table: h5py.Group, name: str) -> pd.Series | None:
     if not (is_text or dataset.dtype.kind in "biuf") or f"{name}_index_index" in table:
         return None
     if f"{name}_index" not in table:
-        return _words(list(map(text, dataset[()]))) if is_text else _numbers(dataset[()], name)
+        return (
+            _words(list(map(text, load_dataset(dataset))))
+            if is_text
+            else _numbers(load_dataset(dataset), name)
+        )
     if not is_text and len(dataset) > len(table["id"]):
         return None
     try:
@@ -85,12 +94,12 @@ def _column(table: h5py.Group, name: str) -> pd.Series | None:
     except InputError:
         return None
     if is_text:
-        words = list(map(text, dataset[()]))
+        words = list(map(text, load_dataset(dataset)))
         return _words([", ".join(words[a:b]) for a, b in pairwise(offsets)])
     if np.diff(offsets).max(initial=0) > 1:
         return None
     rows = np.where(np.diff(offsets) == 1, offsets[:-1], -1)
-    return _numbers(dataset[()], name).reindex(rows)
+    return _numbers(load_dataset(dataset), name).reindex(rows)
 
 
 def _words(words: list[str]) -> pd.Series:

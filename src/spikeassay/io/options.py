@@ -1,5 +1,6 @@
 """What a caller may tell a reader that the file does not say itself."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import pandas as pd
@@ -15,3 +16,6 @@ class ReadOptions:
     sample_rate: float | None = None
     trial_columns: tuple[str, ...] = ()
     waveforms: bool = True
+    variable: str | None = None
+    axes: str | Sequence[str] | None = None
+    time_axis: tuple[float, float] | None = None

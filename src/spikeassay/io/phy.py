@@ -8,9 +8,11 @@ import pandas as pd
 
 from spikeassay.core.arrays import Array, Floats, Ints
 from spikeassay.core.errors import InputError, counted
+from spikeassay.core.limits import check_bytes, check_size
 from spikeassay.core.recording import Recording
-from spikeassay.core.spikes import Spikes
-from spikeassay.core.trials import to_seconds
+from spikeassay.core.spikes import Spikes, chunks
+from spikeassay.core.trials import TICKS_PER_SECOND, to_seconds
+from spikeassay.io.npy import map_array
 from spikeassay.io.options import ReadOptions
 from spikeassay.io.phy_params import PhyParams, read_params
 from spikeassay.io.screening import dropped_notes
@@ -32,12 +34,9 @@ class _Folder:
         file = self.path / f"{name}.npy"
         if not file.is_file():
             return None
-        try:
-            array = np.asarray(np.load(file, mmap_mode="r", allow_pickle=False))
-        except (OSError, ValueError, EOFError) as error:
-            raise InputError(
-                f"{file} is not a whole array of numbers. Copy it from the sorter's output again."
-            ) from error
+        array = map_array(file)
+        if array.dtype.kind not in "iuf" or not array.ndim:
+            raise InputError(f"{file} is no array of numbers. Copy it from the sorter's output.")
         if file not in self.files:
             self.files.append(file)
         return array
@@ -63,7 +62,7 @@ def read_phy(path: Path, options: ReadOptions) -> Recording:
     """Read the spikes, the cluster tables and, if wanted, the waveforms of a Phy folder."""
     folder = _Folder(path if path.is_dir() else path.parent)
     params = read_params(folder.path)
-    times, rate = _spike_times(folder, params, options)
+    times, ticks_per_second, rate = _spike_times(folder, params, options)
     clusters = folder.per_spike("spike_clusters", times.size)
     if clusters is None:
         clusters = folder.per_spike("spike_templates", times.size)
@@ -73,11 +72,12 @@ def read_phy(path: Path, options: ReadOptions) -> Recording:
             f"{folder.path} has neither spike_clusters.npy nor spike_templates.npy, so the spikes "
             "have no units. Copy them from the sorter's output."
         )
-    ids = pd.Index(np.sort(pd.unique(clusters)).astype(np.int64))
+    ids = _cluster_ids(folder, clusters)
     spikes = Spikes.from_events(
         times,
         clusters,
         units=_annotations(folder, ids),
+        ticks_per_second=ticks_per_second,
         sample_rate=rate,
         amplitudes=folder.per_spike("amplitudes", times.size) if options.waveforms else None,
     )
@@ -112,14 +112,32 @@ def _positions(folder: _Folder) -> Floats | None:
     return np.array(stored, np.float64)
 
 
+def _cluster_ids(folder: _Folder, clusters: Array) -> pd.Index:
+    if clusters.dtype.kind != "f" and 0 <= clusters.min() <= clusters.max() < 2**20:
+        seen = np.zeros(int(clusters.max()) + 1, bool)
+        seen[clusters] = True
+        ids = np.flatnonzero(seen)
+    else:
+        ids = np.unique(clusters)
+    if not (whole := np.isfinite(ids) & (ids == ids.round())).all():
+        raise InputError(
+            f"{folder.path} gives a spike the unit {ids[~whole][0]}, where Phy keeps whole "
+            "numbers. "
+            "Copy spike_clusters.npy from the sorter's output again."
+        )
+    check_size(folder.path, units=ids.size)
+    return pd.Index(ids.astype(np.int64))
+
+
 def _spike_times(
     folder: _Folder, params: PhyParams, options: ReadOptions
-) -> tuple[Floats, float | None]:
-    """Return seconds, and the sample rate."""
+) -> tuple[Array, float, float | None]:
+    """Return the times as stored, how many of them make a second, and the sample rate."""
     stored = folder.array("spike_times")
     place = str(folder.path / "spike_times.npy")
-    if stored is None or stored.dtype.kind not in "iuf" or stored.size == 0:
+    if stored is None or stored.size == 0:
         raise InputError(f"{place} holds no spike times. Check that the sorter finished.")
+    check_size(place, spikes=stored.size)
     stored = stored.reshape(-1)
     rate = params.sample_rate if options.sample_rate is None else options.sample_rate
     if params.sample_rate not in (None, rate):
@@ -135,9 +153,10 @@ def _spike_times(
     # A negative sample that was saved as unsigned has wrapped round; this brings it back.
     samples = stored.view(np.int64) if stored.dtype == np.uint64 else stored
     length = params.n_samples(folder.path)
-    if length is not None and (late := np.count_nonzero(samples >= length)):
+    if unit == "samples" and length is not None and (late := np.count_nonzero(samples >= length)):
         folder.notes.append(f"Kept {counted(late, 'spike')} after the end of the raw file.")
-    return to_seconds(np.array(samples, np.float64), unit, rate, place=place), rate
+    to_seconds(np.empty(0), unit, rate, place=place)  # refuses samples without a rate
+    return samples, TICKS_PER_SECOND.get(unit, rate or 1.0), rate
 
 
 def _annotations(folder: _Folder, ids: pd.Index) -> pd.DataFrame:
@@ -199,17 +218,22 @@ def _unit_templates(folder: _Folder, ids: pd.Index, clusters: Array) -> Array | 
     if templates is None or not templates.any():
         return None
     rows = folder.per_spike("spike_templates", clusters.size)
-    rows = (clusters if rows is None else rows).astype(np.int64)
-    if templates.ndim != 3 or rows.min() < 0 or rows.max() >= len(templates):
+    rows = clusters if rows is None else rows
+    if templates.ndim != 3 or not 0 <= rows.min() <= rows.max() < len(templates):
         folder.notes.append("Skipped templates.npy, which does not hold the spikes' templates.")
         return None
     templates = _dense(folder, templates)
-    pairs = ids.get_indexer(pd.Index(clusters, copy=False)) * len(templates) + rows
-    counts = pd.Series(pairs, copy=False).value_counts().sort_index()
+    check_bytes(f"{folder.path}, with a template a unit,", len(ids) * templates[0].size * 4)
+    pairs = (
+        clusters[chunk].astype(np.int64) * len(templates) + rows[chunk].astype(np.int64)
+        for chunk in chunks(rows.size)
+    )
+    counts = pd.concat(pd.Series(part).value_counts() for part in pairs).groupby(level=0).sum()
     means = np.zeros((len(ids), *templates.shape[1:]), np.float32)
     weights = np.zeros(len(ids), np.int64)
     for pair, count in zip(counts.index, counts, strict=True):
-        unit, row = divmod(pair, len(templates))
+        cluster, row = divmod(pair, len(templates))
+        unit = ids.get_loc(cluster)
         if not np.isnan(templates[row]).all():
             # A running mean leaves a lone template exactly as it is.
             weights[unit] += count
@@ -228,7 +252,12 @@ def _dense(folder: _Folder, templates: Array) -> Array:
         return np.ascontiguousarray(templates)
     channels = channels.astype(np.int32)  # padding is -1, also where the type is unsigned
     positions = folder.array("channel_positions")
-    n_channels = max(channels.max() + 1, 0 if positions is None else len(positions))
+    n_channels = max(int(channels.max()) + 1, 0 if positions is None else len(positions))
+    check_bytes(
+        folder.path / "template_ind.npy",
+        templates[..., 0].size * int(n_channels) * 4,
+        templates.nbytes,
+    )
     dense = np.zeros((*templates.shape[:2], n_channels), np.float32)
     row, slot = np.nonzero((channels >= 0) & (templates != 0).any(axis=1))
     dense[row, :, channels[row, slot]] = templates[row, :, slot]

@@ -11,17 +11,17 @@ from spikeassay.core.arrays import Array
 from spikeassay.core.errors import InputError, counted, listed
 from spikeassay.core.recording import Recording
 from spikeassay.core.responses import make_responses
-from spikeassay.io.mat import is_mat, load_variables
+from spikeassay.io.binary import Variables
 from spikeassay.io.options import ReadOptions
 
-_VARIABLES = ["num_c", "num_s", "infom"]
+ROLLS_VARIABLES = ["num_c", "num_s", "infom"]
 _OPENING = re.compile(r"\s*(\d+)[ \t]+(\d+)[ \t]*\n\s*(\d+(?:\.0*)?[ \t]+[^\n,;]+)(?:\n|$)")
 
 
 def is_rolls(path: Path) -> bool:
-    """Whether `path` is a Matlab file, or text that opens with ``num_c num_s``."""
-    if is_mat(path) or not path.is_file():
-        return is_mat(path)
+    """Whether `path` is text that opens with ``num_c num_s``."""
+    if not path.is_file():
+        return False
     with path.open(encoding="utf-8-sig", errors="replace") as file:
         opening = _OPENING.match(file.read(4096))
     if opening is None or len(opening[3].split()) > 2:
@@ -33,11 +33,28 @@ def is_rolls(path: Path) -> bool:
 
 
 def read_rolls(path: Path, options: ReadOptions) -> Recording:
-    """Read either layout as a count table with a trial column ``stimulus``, counting from 1."""
-    n_cells, n_stimuli, rows, places = _load_mat(path) if is_mat(path) else _load_text(path)
+    """Read the C programs' text, whose stimuli count from 0."""
+    return _recording(path, options, *_load_text(path), first=0)
+
+
+def read_infom(path: Path, variables: Variables, options: ReadOptions) -> Recording:
+    """Read the Matlab version's variables, whose stimuli count from 1."""
+    return _recording(path, options, *_load_mat(path, variables), first=1)
+
+
+def _recording(
+    path: Path,
+    options: ReadOptions,
+    n_cells: int,
+    n_stimuli: int,
+    rows: Array,
+    places: list[str],
+    *,
+    first: int,
+) -> Recording:
+    """Make a count table with a trial column ``stimulus``, counting from 1."""
     if options.trials is not None:
         raise InputError(f"{path} names each trial's stimulus itself. Leave out --trials.")
-    first = 1 if is_mat(path) else 0
     stimulus, rates = rows[:, 0].astype(np.float64), rows[:, 1:]
     last = first + n_stimuli - 1
     if not (
@@ -61,21 +78,23 @@ def read_rolls(path: Path, options: ReadOptions) -> Recording:
     if (n_seen := trials["stimulus"].nunique()) < n_stimuli:
         notes.append(f"num_s is {n_stimuli}, but only {n_seen} of the stimuli have trials.")
     responses = make_responses(values, trials, pd.DataFrame(index=pd.RangeIndex(1, n_cells + 1)))
+    responses.attrs["numbered"] = True
     return Recording(trials=trials, responses=responses, notes=tuple(notes), files=(path,))
 
 
-def _load_mat(path: Path) -> tuple[int, int, Array, list[str]]:
-    variables = load_variables(path, _VARIABLES)
-    if missing := [name for name in _VARIABLES if name not in variables]:
+def _load_mat(path: Path, variables: Variables) -> tuple[int, int, Array, list[str]]:
+    if missing := [name for name in ROLLS_VARIABLES if name not in variables]:
         raise InputError(
-            f"{path} is a Matlab file without {listed(missing)}. Save num_c, num_s and infom (a "
-            "row a trial: the stimulus, then each cell's rate), or save the table as plain CSV."
+            f"{path} is a file without {listed(missing)}. Save num_c, num_s and infom (a "
+            "row a trial: the stimulus, then each cell's rate), or give --variable."
         )
-    n_cells, n_stimuli = (_whole_number(path, name, variables[name]) for name in _VARIABLES[:2])
-    rows = variables["infom"]
-    if not isinstance(rows, np.ndarray) or rows.dtype.kind not in "biuf" or rows.ndim != 2:
+    n_cells, n_stimuli = (
+        _whole_number(path, name, variables[name].load()) for name in ROLLS_VARIABLES[:2]
+    )
+    rows = variables["infom"].load()
+    if rows.dtype.kind not in "biuf" or rows.ndim != 2 or len(rows) < 2:
         raise InputError(
-            f"{path}: infom is not a full matrix of real numbers with several trials. Give it a "
+            f"{path}: infom is not a matrix of real numbers with several trials. Give it a "
             "row a trial: the stimulus, then each cell's rate."
         )
     if rows.shape[1] != n_cells + 1:

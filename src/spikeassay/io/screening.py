@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from spikeassay.core.arrays import Bools
 from spikeassay.core.errors import InputError, counted, listed
 from spikeassay.core.spikes import Spikes
 from spikeassay.core.trials import split_unit
@@ -9,15 +10,21 @@ from spikeassay.core.trials import split_unit
 _CURATION_KEYS = ("curation", "quality", "group", "label", "clustergroup", "unitquality")
 
 
-def without_noise(spikes: Spikes) -> tuple[Spikes, tuple[str, ...]]:
-    """Leave out the units that are labelled ``noise``, and say so."""
+def noise_column(spikes: Spikes) -> tuple[str, Bools] | None:
+    """Return the column that labels some units ``noise``, and which."""
     columns = {split_unit(name)[0]: name for name in spikes.units.select_dtypes(exclude="number")}
     column = next((columns[key] for key in _CURATION_KEYS if key in columns), None)
     if column is None:
-        return spikes, ()
+        return None
     noise = spikes.units[column].astype("str").str.casefold().eq("noise").to_numpy()
-    if not noise.any():
+    return (str(column), noise) if noise.any() else None
+
+
+def without_noise(spikes: Spikes) -> tuple[Spikes, tuple[str, ...]]:
+    """Leave out the units that are labelled ``noise``, and say so."""
+    if (found := noise_column(spikes)) is None:
         return spikes, ()
+    column, noise = found
     if noise.all():
         raise InputError(
             f'Every unit is labelled noise in "{column}". Correct the labels, or read with '

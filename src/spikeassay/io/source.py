@@ -1,4 +1,4 @@
-"""One `read` for every kind of source."""
+"""One `read` for every kind of source. A reader is imported when it is needed, to start quickly."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -10,22 +10,15 @@ import pandas as pd
 from spikeassay.core.errors import InputError, find_name, listed
 from spikeassay.core.recording import Recording
 from spikeassay.core.trials import TICKS_PER_SECOND
-from spikeassay.io.count_table import read_count_table
-from spikeassay.io.nwb import is_nwb, read_nwb
 from spikeassay.io.options import ReadOptions
 from spikeassay.io.packed_tables import split_sheet
 from spikeassay.io.phy import is_phy, read_phy
-from spikeassay.io.rolls import is_rolls, read_rolls
 from spikeassay.io.screening import time_notes, without_noise
-from spikeassay.io.spike_table import read_spike_table
 from spikeassay.io.text import load_table
 
 Reader = Callable[[Path, ReadOptions], Recording]
 
-_UNREAD_SUFFIXES = {
-    **dict.fromkeys((".npy", ".npz"), "a NumPy array"),
-    ".mat": "a Matlab file",
-}
+_ARRAY_SUFFIXES = (".mat", ".npy", ".npz")
 
 
 def read(
@@ -35,6 +28,9 @@ def read(
     intervals: str | None = None,
     time_unit: str | None = None,
     sample_rate: float | None = None,
+    variable: str | None = None,
+    axes: str | Sequence[str] | None = None,
+    time_axis: tuple[float, float] | None = None,
     keep_noise: bool = False,
     trial_columns: Sequence[str] = (),
     waveforms: bool = True,
@@ -44,18 +40,25 @@ def read(
     Parameters
     ----------
     source
-        An NWB file, a Phy or Kilosort folder, a spike table (a row a spike) or a count table
-        (a row a trial, a column a unit).
+        An NWB file, a Phy, Kilosort or ALF folder, a Matlab or NumPy file, a spike table (a row a
+        spike) or a count table (a row a trial, a column a unit).
     trials
         A trial table. It replaces the source's own; to a count table it is joined, by trial id
         if both have one and otherwise row by row.
     intervals
-        Which of an NWB file's interval tables holds the trials.
+        Which of the source's interval tables holds the trials.
     time_unit
         ``s``, ``ms``, ``us`` or ``samples``: the unit of the spike times, if the source does not
         say. A trial table gives its units in its header, as in ``onset_ms``.
     sample_rate
         In Hz, for times that count samples.
+    variable
+        The variable of a Matlab or ``.npz`` file that holds the data, if several could.
+    axes
+        Its axes in order, as in ``"trial,unit,time"``; for nested cells, the outer ones first.
+        Names other than ``unit``, ``time`` and ``spike`` become trial columns.
+    time_axis
+        The start of its first time bin and the bins' width, in seconds about the event.
     keep_noise
         Keep the units that are labelled ``noise``.
     trial_columns
@@ -76,14 +79,24 @@ def read(
     trial_file = None if trials is None else _existing(trials)
     table = None if trial_file is None else _read_trials(trial_file)
     named = (trial_columns,) if isinstance(trial_columns, str) else tuple(trial_columns)
-    options = ReadOptions(table, intervals, time_unit, sample_rate, named, waveforms)
+    options = ReadOptions(
+        table, intervals, time_unit, sample_rate, named, waveforms, variable, axes, time_axis
+    )
+    names_sheet = axes is None and path.suffix.lower().startswith(".xls")
+    if (variable, axes) != (None, None) and not has_variables(path) and not names_sheet:
+        raise InputError(f"{path} is no Matlab or NumPy file. Leave out --variable and --axes.")
     recording = _reader_for(path)(path, options)
+    if time_axis is not None and (recording.responses is None or recording.responses.ndim < 3):
+        raise InputError(f"{path} was not read as counts in time bins. Leave out --time-axis.")
     if intervals is not None and not recording.interval_tables:
         raise InputError(f'{path} has no interval tables, so no "{intervals}". Use --trials FILE.')
     if table is not None and trial_file is not None:
+        is_joined = recording.responses is not None or (
+            has_variables(path) and recording.trials is not None
+        )
         recording = replace(
             recording,
-            trials=table if recording.responses is None else recording.trials,
+            trials=recording.trials if is_joined else table,
             notes=(*recording.notes, *table.attrs.pop("notes")),
             files=(*recording.files, split_sheet(trial_file)[0]),
         )
@@ -100,37 +113,55 @@ def _existing(name: str | PathLike[str]) -> Path:
     return path
 
 
+def has_variables(path: Path) -> bool:
+    """Whether the path is a Matlab or NumPy file, and does not stand for a Phy folder."""
+    return path.suffix.lower() in _ARRAY_SUFFIXES and path.is_file() and not is_phy(path)
+
+
 def _reader_for(path: Path) -> Reader:
-    formats: tuple[tuple[Callable[[Path], bool], Reader], ...] = (
-        (is_nwb, read_nwb),
-        (is_phy, read_phy),
-        (is_rolls, read_rolls),
-        (lambda path: not path.is_dir(), _read_text),
-    )
-    for recognises, reader in formats:
-        if recognises(path):
-            return reader
+    if is_phy(path):
+        return read_phy
+    if has_variables(path):
+        from spikeassay.io.variables import read_variables
+
+        return read_variables
+    from spikeassay.io.nwb import is_nwb, read_nwb
+
+    if is_nwb(path):
+        return read_nwb
+    if not path.is_dir():
+        return _read_text
+    from spikeassay.io.alf import is_alf, read_alf
+
+    if is_alf(path):
+        return read_alf
     inner = sorted(
         found.parent for depth in ("*", "*/*") for found in path.glob(f"{depth}/spike_times.npy")
     )
     remedy = f"Give {listed(inner, 4)}." if inner else "Give a sorter's output folder, or a file."
-    raise InputError(f"{path} has no spike_times.npy, so it is not a Phy folder. {remedy}")
-
-
-def _require_text(path: Path) -> Path:
-    if kind := _UNREAD_SUFFIXES.get(path.suffix.lower()):
-        raise InputError(f"{path} is {kind}, which cannot be read. Save the table as plain CSV.")
-    return path
+    raise InputError(
+        f"{path} has no spike_times.npy, so it is not a Phy folder, and no ALF files. {remedy}"
+    )
 
 
 def _read_text(path: Path, options: ReadOptions) -> Recording:
-    table = load_table(_require_text(path))
+    from spikeassay.io.count_table import read_count_table
+    from spikeassay.io.rolls import is_rolls, read_rolls
+    from spikeassay.io.spike_table import read_spike_table
+
+    if is_rolls(path):
+        return read_rolls(path, options)
+    table = load_table(path, sheet=options.variable)
     recording = read_spike_table(table, options) or read_count_table(table, options)
     return replace(recording, notes=(*table.notes, *recording.notes), files=(table.path,))
 
 
 def _read_trials(path: Path) -> pd.DataFrame:
-    table = load_table(_require_text(path))
+    if has_variables(path):
+        from spikeassay.io.variables import read_trial_variables
+
+        return read_trial_variables(path)
+    table = load_table(path)
     trials = table.to_frame()
     only = trials.iloc[:, 0].dropna()
     is_clock = only.dtype.kind in "iuf" and only.is_monotonic_increasing and only.is_unique

@@ -2,6 +2,7 @@
 
 import shlex
 import textwrap
+from math import prod
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -12,15 +13,21 @@ import pandas as pd
 from spikeassay.core.errors import InputError, counted, listed
 from spikeassay.core.labels import code_labels
 from spikeassay.core.recording import Recording
+from spikeassay.core.responses import table_along
 from spikeassay.core.spikes import Spikes
 from spikeassay.core.trials import split_unit, start_column, stop_column
 from spikeassay.core.windows import find_windows, trial_id_column
 from spikeassay.io.column_roles import describes_trials
 from spikeassay.io.count_table import NoUnitsError
-from spikeassay.io.source import read
+from spikeassay.io.screening import noise_column
+from spikeassay.io.source import has_variables, read
 from spikeassay.io.text import read_table
+from spikeassay.io.variable_layout import UnsettledError, summary
+from spikeassay.io.variables import list_variables
 
 _MOST_TALLIED = 8
+_MOST_VARIABLES = 40
+_BIN = 0.01  # suggested when stored bins have no times
 _WINDOW = (0.0, 0.5)  # suggested when the trials have no ends
 _ANGLE_WORDS = ("deg", "°", "direction", "orientation", "angle", "theta")
 _ORDER_WORDS = ("repeat", "repetition", "block", "session", "index", "run", "split")
@@ -31,8 +38,12 @@ def describe(source: str | PathLike[str], **read_options: Any) -> str:
 
     `read_options` are those of `spikeassay.read`.
     """
+    given = {**read_options, "waveforms": False, "keep_noise": True}
+    listing = _variable_lines(Path(source).expanduser())
     try:
-        recording = read(source, **{**read_options, "waveforms": False})
+        recording, guessed = _read_guessing(source, given)
+    except UnsettledError as error:
+        sections = [[str(source)], listing, ["This cannot be read as it is:", _bullet(str(error))]]
     except NoUnitsError:
         sections = [
             [f"{source} holds no units: it looks like a trial table."],
@@ -40,14 +51,71 @@ def describe(source: str | PathLike[str], **read_options: Any) -> str:
             ["Give it beside the spikes:", f"  spikeassay inspect SOURCE --trials {_word(source)}"],
         ]
     else:
+        notes = [*recording.notes, *_noise_notes(recording), *_guess_notes(recording, guessed)]
         sections = [
             [str(source)],
+            listing,
             _unit_lines(recording),
             *_trial_sections(recording),
-            ["Notes", *map(_bullet, recording.notes)] if recording.notes else [],
-            _advice(source, recording, read_options),
+            ["Notes", *map(_bullet, notes)] if notes else [],
+            _advice(source, recording, given | guessed),
         ]
     return "\n\n".join("\n".join(lines) for lines in sections if lines)
+
+
+def _read_guessing(
+    source: str | PathLike[str], given: dict[str, Any]
+) -> tuple[Recording, dict[str, str]]:
+    """Read the source, trying the reader's own guess at whatever it asks for."""
+    guessed: dict[str, Any] = {}
+    asked = None
+    while True:
+        try:
+            return read(source, **given | guessed), guessed
+        except UnsettledError as error:
+            if error.guess.keys() <= guessed.keys():
+                raise
+            guessed, asked = guessed | error.guess, error
+        except InputError as error:
+            if asked is None:
+                raise
+            raise UnsettledError(f"{asked} With {_options(guessed)}: {error}") from error
+
+
+def _options(options: dict[str, str]) -> str:
+    return " ".join(f"--{name.replace('_', '-')} {_word(value)}" for name, value in options.items())
+
+
+def _lacks_bin_times(recording: Recording) -> bool:
+    counts = recording.responses
+    return counts is not None and counts.ndim == 3 and "time" not in counts.coords
+
+
+def _guess_notes(recording: Recording, guessed: dict[str, str]) -> list[str]:
+    notes = [f"The file does not say, so check this guess: {_options(guessed)}."] if guessed else []
+    if _lacks_bin_times(recording):
+        notes.append("The bins have no times: put their true start and width in --time-axis.")
+    return notes
+
+
+def _noise_notes(recording: Recording) -> list[str]:
+    found = None if recording.spikes is None else noise_column(recording.spikes)
+    return (
+        [f"Analyses leave out {counted(found[1].sum(), 'unit')} labelled noise."] if found else []
+    )
+
+
+def _variable_lines(path: Path) -> list[str]:
+    """List a Matlab or NumPy file's variables; of very many, the largest."""
+    if not has_variables(path):
+        return []
+    variables = list_variables(path)
+    by_size = sorted(
+        variables, key=lambda n: ("spike" not in n.casefold(), -prod(variables[n].shape))
+    )
+    facts = {name: summary(v) for name, v in variables.items() if name in by_size[:_MOST_VARIABLES]}
+    rest = [f"  and {len(variables) - len(facts):,} more"] if len(facts) < len(variables) else []
+    return [counted(len(variables), "variable"), *_aligned(facts), *rest]
 
 
 def _bullet(note: str) -> str:
@@ -61,9 +129,11 @@ def _word(value: object) -> str:
 def _unit_lines(recording: Recording) -> list[str]:
     if recording.responses is not None:
         ids = recording.responses["unit"].to_numpy()
-        return [f"{counted(ids.size, 'unit')}, as counts: {listed(ids)}"]
+        bins = "".join(f" in {n:,} time bins" for n in recording.responses.shape[2:])
+        columns = _aligned(_summaries(table_along(recording.responses, "unit")))
+        return [f"{counted(ids.size, 'unit')}, as counts{bins}: {listed(ids)}", *columns]
     if (spikes := recording.spikes) is None:
-        return []
+        return [] if recording.units is None else _table_lines("unit", recording.units)
     total = counted(spikes.times.size, "spike")
     if spikes.times.size:
         total += f" from {spikes.times.min():,.6g} to {spikes.times.max():,.6g} s"
@@ -138,10 +208,14 @@ def _is_time(name: str) -> bool:
 
 def _advice(source: str | PathLike[str], recording: Recording, given: dict[str, Any]) -> list[str]:
     """Build the command from the trials, or from the interval table that suits best."""
+    if recording.spikes is None and recording.responses is None:
+        return []
     words = ["spikeassay", "analyze", str(source)]
-    for name in ("trials", "intervals", "time_unit", "sample_rate"):
+    for name in ("trials", "intervals", "variable", "axes", "time_unit", "sample_rate"):
         if given.get(name) is not None:
             words += [f"--{name.replace('_', '-')}", str(given[name])]
+    if time_axis := (0, _BIN) if _lacks_bin_times(recording) else given.get("time_axis"):
+        words += ["--time-axis", *map(str, time_axis)]
     out = ["--out", f"{Path(source).resolve().stem}_results"]
     tables = {"": recording.trials} if recording.trials is not None else recording.interval_tables
     candidates = [

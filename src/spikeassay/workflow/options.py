@@ -31,11 +31,22 @@ class ReadOptions(ClockOptions):
         A trial table, if the source has none. Several sources that share one were recorded
         together.
     intervals
-        The NWB interval table to use as trials.
+        Which of the source's interval tables to use as trials.
+    variable
+        The variable of a Matlab or .npz file that holds the spikes or counts, as in
+        "session.spikes.times".
+    axes
+        Its axes in order, as in "trial,unit,time". Names other than unit, time and spike become
+        trial columns.
+    time_axis
+        START WIDTH of its time bins, in seconds about the event.
     """
 
     trials: Path | None = None
     intervals: str | None = None
+    variable: str | None = None
+    axes: str | None = None
+    time_axis: tuple[float, float] | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -11,7 +11,6 @@ from spikeassay import information
 from spikeassay.core.arrays import Ints
 from spikeassay.core.errors import InputError, require_at_least
 from spikeassay.core.prepare import Prepared, prepare
-from spikeassay.io.rolls import is_rolls
 from spikeassay.report.page import Page
 from spikeassay.report.rolls import multiple_cell_page, single_cell_page
 from spikeassay.workflow import rolls_files
@@ -40,7 +39,9 @@ def single(
     if len(result.stimuli) > MOST_HISTOGRAMS:
         note = f"infors.out omits the bin counts, which would take over {MOST_HISTOGRAMS:,} lines."
         result = replace(result, notes=(*result.notes, note))
-    cells, stimuli = (_numbers(source, ids) for ids in (data.units.index, data.design.conditions))
+    cells, stimuli = (
+        _numbers(recording, ids) for ids in (data.units.index, data.design.conditions)
+    )
     units = result.units.reset_index()
     units.insert(0, "cell", cells)
     tables = {"units": units, "stimuli": _key(stimuli, data.design.conditions)}
@@ -70,7 +71,7 @@ def multi(
         jobs=output.jobs,
     )
     decoded, conditions = curve.posterior.index, data.design.conditions
-    stimuli = _numbers(source, conditions)[conditions.get_indexer(decoded)]
+    stimuli = _numbers(recording, conditions)[conditions.get_indexer(decoded)]
     page = multiple_cell_page(
         curve, name=recording.name, scramble=options.scramble, command=run.command_line
     )
@@ -118,9 +119,10 @@ def _sizes(n_cells: int, options: MultiOptions) -> range:
     return range(options.nc_min, most + 1)
 
 
-def _numbers(source: Path, ids: pd.Index) -> Ints:
+def _numbers(recording: Loaded, ids: pd.Index) -> Ints:
     """Number cells or stimuli from 1. Those of Rolls's layouts keep the numbers they have."""
-    return ids.to_numpy(np.int64) if is_rolls(source) else np.arange(1, len(ids) + 1)
+    is_numbered = recording.responses.attrs.get("numbered")
+    return ids.to_numpy(np.int64) if is_numbered else np.arange(1, len(ids) + 1)
 
 
 def _key(numbers: Ints, labels: pd.Index) -> pd.DataFrame:

@@ -13,30 +13,39 @@ from spikeassay.core.arrays import Array
 from spikeassay.core.errors import InputError, find_name
 from spikeassay.core.recording import Recording
 from spikeassay.core.responses import CLOCK, make_responses, table_along
-from spikeassay.core.spikes import Spikes
+from spikeassay.core.spikes import Spikes, join_units
 from spikeassay.core.windows import Windows, find_windows
 from spikeassay.io import read
 from spikeassay.io.packed_tables import split_sheet
+from spikeassay.workflow import tensors
 from spikeassay.workflow.options import ReadOptions, ResponseOptions
 from spikeassay.workflow.selection import Condition, choose, with_tested_columns, with_unit_table
 
 Relabel = Callable[[pd.DataFrame, str], Array]
 
+_MOST_DEFAULT_COUNTS = 2**28  # 1 GiB; only --bin asks for more
+
 
 @dataclass(frozen=True, eq=False)
 class Loaded:
-    """One recording's chosen responses; `spikes` and `windows` are None for a table of counts."""
+    """One recording's chosen responses; `spikes` and `windows` are None for a table of counts.
+
+    `stored_bins` holds the counts of a source that comes binned in time.
+    """
 
     name: str
     responses: xr.DataArray
     spikes: Spikes | None
     windows: Windows | None
     files: tuple[Path, ...]
+    stored_bins: xr.DataArray | None = None
 
     def binned(self, options: ResponseOptions, most_bins: int) -> xr.DataArray | None:
         """The responses in whole bins of ``--bin``, or of a round width; None without times."""
+        most_bins = int(np.clip(_MOST_DEFAULT_COUNTS // self.responses.size, 1, most_bins))
         if self.spikes is None or self.windows is None:
-            return self.responses if self.responses.ndim == 3 else None
+            stored = self.stored_bins
+            return None if stored is None else tensors.rebinned(stored, options, most_bins)
         start, stop = self.windows.window
         width = (
             round_width((stop - start) / (most_bins + 0.9)) if options.bin is None else options.bin
@@ -45,10 +54,7 @@ class Loaded:
         if 0 < width < stop - start:
             end = start + np.floor((stop - start) / width + 1e-6) * width
             if stop - end > 1e-6 * width:
-                stop, notes = (
-                    end,
-                    (*notes, f"Time courses end at {end:g} s, after the last whole bin."),
-                )
+                stop, notes = end, (*notes, f"Bins end at {end:g} s, after the last whole one.")
         windows = replace(self.windows, window=(start, stop))
         counts = count_responses(self.spikes, windows, bin=width, baseline=options.baseline)
         return counts.assign_attrs(notes=notes)
@@ -107,7 +113,7 @@ def _select(
     elif spikes is not None:
         trials, units = recording.require_trials(), spikes.units
     else:
-        raise InputError(f"{name} holds neither spikes nor counts. Name the file that has them.")
+        raise InputError(f"{name} holds neither spikes nor counts. Name the source that has them.")
     label = find_name(
         options.label,
         trials.columns.drop(CLOCK, errors="ignore") if spikes is None else trials.columns,
@@ -127,7 +133,7 @@ def _select(
         )
     windows = None
     if counts is not None:
-        _refuse_windows(name, options)
+        _refuse_windows(name, options, is_binned=counts.ndim == 3)
         counts = counts.assign_coords({str(c): ("unit", units[c].to_numpy()) for c in units})
         counts = counts.isel(trial=rows, unit=columns)
     else:
@@ -137,11 +143,14 @@ def _select(
         spikes = spikes.select(columns)
         counts = count_responses(spikes, windows, baseline=options.baseline)
     counts = counts.assign_attrs(notes=(*notes, *counts.attrs.get("notes", ())))
+    if counts.ndim == 3:
+        stored = tensors.with_bin_times(name, counts, options)
+        return Loaded(name, tensors.summed(stored, options), None, None, files, stored)
     return Loaded(name, counts, spikes, windows, files)
 
 
-def _refuse_windows(name: str, options: ResponseOptions) -> None:
-    for option in ("window", "event", "baseline", "bin"):
+def _refuse_windows(name: str, options: ResponseOptions, *, is_binned: bool) -> None:
+    for option in ("event",) if is_binned else ("window", "event", "baseline", "bin"):
         if getattr(options, option) is not None:
             raise InputError(
                 f"{name} holds counts, not spike times, so --{option} cannot apply. Leave it out."
@@ -156,37 +165,26 @@ def _recorded_together(recordings: dict[str, Recording]) -> Recording:
     spikes = [part.spikes for part in parts if part.spikes is not None]
     counts = [part.responses for part in parts if part.responses is not None]
 
-    def renamed(tables: list[pd.DataFrame]) -> pd.DataFrame:
-        return pd.concat(
-            table.assign(source=name).set_axis([f"{name}:{unit}" for unit in table.index])
-            for name, table in zip(recordings, tables, strict=True)
-        )
-
     if len(spikes) == len(parts) and len({s.trial_ids is None for s in spikes}) == 1:
-        joined = _join_spikes(spikes, renamed([s.units for s in spikes]))
+        joined = Spikes.join(dict(zip(recordings, spikes, strict=True)))
         return Recording(joined, parts[0].trials, notes=notes, files=files)
     if len(counts) == len(parts) and all(
-        np.array_equal(c["trial"], counts[0]["trial"]) for c in counts
+        np.array_equal(c["trial"], counts[0]["trial"])
+        and c.shape[2:] == counts[0].shape[2:]
+        and (c.ndim == 2 or np.array_equal(c["time"], counts[0]["time"]))
+        for c in counts
     ):
         trials = table_along(counts[0], "trial")
         clock = trials.pop(CLOCK).to_numpy() if CLOCK in trials else None
-        units = renamed([table_along(c, "unit") for c in counts])
-        responses = make_responses(np.concatenate(counts, axis=1), trials, units, clock=clock)
+        units = join_units(
+            {n: table_along(c, "unit") for n, c in zip(recordings, counts, strict=True)}
+        )
+        time = counts[0]["time"].to_numpy() if "time" in counts[0].coords else None
+        responses = make_responses(
+            np.concatenate(counts, axis=1), trials, units, clock=clock, time=time
+        )
         return Recording(None, trials, responses, notes=notes, files=files)
     raise InputError(
         f"{' and '.join(recordings)} share a trial table but not their kind of data or their "
         "trials, so they cannot be joined. Analyse them apart."
-    )
-
-
-def _join_spikes(parts: list[Spikes], units: pd.DataFrame) -> Spikes:
-    always = np.array([[-np.inf, np.inf]])
-    observed = tuple(span for s in parts for span in s.observed or [always] * s.n_units)
-    trial_ids = [s.trial_ids for s in parts if s.trial_ids is not None]
-    return Spikes(
-        np.concatenate([s.times for s in parts]),
-        np.cumsum(np.concatenate([[0], *(s.n_spikes for s in parts)])),
-        units.rename_axis("unit"),
-        observed=observed if any(s.observed for s in parts) else None,
-        trial_ids=np.concatenate(trial_ids) if trial_ids else None,
     )
