@@ -1,89 +1,80 @@
-"""Every unit's spike times in seconds from NWB and Phy, beside pynapple and SpikeInterface.
-
-``python -m benchmarks.speed.reading`` reads ten times as many spikes, without the peers.
-"""
+"""Reading NWB files and Phy folders into sorted trains, beside pynapple and SpikeInterface."""
 
 import sys
 import warnings
-from datetime import UTC, datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
-import pynwb
-from hdmf.common import VectorData, VectorIndex
 
+from benchmarks.recordings import large_recording, write_nwb
 from benchmarks.timing import Race, agree, peak_bytes, process, timed
 
-N_UNITS, RATE = 500, 30_000.0
-OURS = "import spikeassay as sa; trains = sa.read(path).spikes.trains()"
-TRAINS = "trains = [s.get_unit_spike_train(u, return_times=True) for u in s.unit_ids]"
+# As text, so that the same lines run warm and as a whole process.
+OURS = "import spikeassay as sa; trains = sa.read(path, waveforms=False).spikes.trains()"
+PYNAPPLE = "import pynapple; trains = [u.t for u in pynapple.load_file(path)['units'].values()]"
+SPIKEINTERFACE = (
+    "import spikeinterface.extractors as se; sorting = se.{};"
+    "trains = [sorting.get_unit_spike_train(u, return_times=True) for u in sorting.unit_ids]"
+)
 PEERS = {
-    "NWB": {
-        "pynapple": "import pynapple as nap; "
-        "trains = [u.t for u in nap.load_file(path)['units'].values()]",
-        "SpikeInterface": "import spikeinterface.extractors as se; "
-        f"s = se.read_nwb_sorting(path, sampling_frequency={RATE}, t_start=0.0); {TRAINS}",
+    "an NWB file": {
+        "pynapple": PYNAPPLE,
+        "SpikeInterface": SPIKEINTERFACE.format(
+            "read_nwb_sorting(path, sampling_frequency=30_000, t_start=0)"
+        ),
     },
-    "Phy": {
-        "SpikeInterface": f"import spikeinterface.extractors as se; s = se.read_phy(path); {TRAINS}"
-    },
+    "a Phy folder": {"SpikeInterface": SPIKEINTERFACE.format("read_phy(path)")},
 }
 
 
-def races(n_spikes=20_000_000, peers=PEERS):
-    for kind, write in (("NWB", write_nwb), ("Phy", write_phy)):
-        with TemporaryDirectory() as folder:
-            path = str(write(Path(folder), n_spikes))
-            work = f"Read {kind}: {n_spikes // 10**6}M spikes"
-            ours, total = timed(lambda path=path: run(OURS, path))
-            memory = peak_bytes(lambda path=path: run(OURS, path)) / (8 * n_spikes)
-            whole = as_process(OURS, path, repeats=2)
-            check = f"allocates {memory:.2f}x the times; process peak {whole.gigabytes:.2f} GB"
-            yield Race(work, ours, goal="under 3x in memory", check=check)
-            for peer, code in peers.get(kind, {}).items():
-                run(code.partition(";")[0] + "; trains = []", path)  # the import is not timed
-                theirs, found = timed(lambda code=code, path=path: run(code, path), repeats=1)
-                check = agree(found == total == n_spikes, "same number of spikes")
-                yield Race(f"{work}, warm", ours, peer, theirs, "2x", check)
-                yield Race(f"{work}, process", whole.cpu, peer, as_process(code, path).cpu, "2x")
-
-
 def run(code, path):
-    names = {"path": path}
+    names = {"path": str(path)}
     with warnings.catch_warnings(action="ignore"):
         exec(code, names)
-    return sum(map(len, names["trains"]))
+    return names["trains"]
 
 
-def as_process(code, path, repeats=1):
-    return process(sys.executable, "-Wignore", "-c", f"path = {path!r}; {code}", repeats=repeats)
+def whole(code, path):
+    return process(sys.executable, "-Wignore", "-c", f"path = {str(path)!r}; {code}", repeats=2)
 
 
-def write_phy(folder, n_spikes):
-    rng = np.random.default_rng(0)
-    np.save(folder / "spike_times.npy", rng.integers(1, 12, n_spikes).cumsum())
-    np.save(folder / "spike_clusters.npy", rng.integers(0, N_UNITS, n_spikes, np.int32))
-    rows = "".join(f"{unit}\tgood\n" for unit in range(N_UNITS))
-    (folder / "cluster_group.tsv").write_text(f"cluster_id\tgroup\n{rows}")
-    (folder / "params.py").write_text(f"sample_rate = {RATE}\n")
-    return folder
-
-
-def write_nwb(folder, n_spikes):
-    each = n_spikes // N_UNITS
-    seconds = np.random.default_rng(0).integers(30, 6000, (N_UNITS, each)).cumsum(axis=1) / RATE
-    times = VectorData(name="spike_times", description="seconds", data=seconds.ravel())
-    ends = VectorIndex(
-        name="spike_times_index", data=each * np.arange(1, N_UNITS + 1), target=times
+def write(folder, n_spikes):
+    """The same spikes both ways; Phy's are in the order of time, as a sorter leaves them."""
+    spikes, trials = large_recording(n_spikes=n_spikes)
+    nwb, phy = Path(folder, "spikes.nwb"), Path(folder, "phy")
+    write_nwb(nwb, spikes, trials)
+    phy.mkdir()
+    samples = np.rint(spikes.times * 30_000).astype(np.int64)
+    order = samples.argsort()
+    np.save(phy / "spike_times.npy", samples[order])
+    np.save(phy / "spike_clusters.npy", np.arange(1000, dtype="i4").repeat(spikes.n_spikes)[order])
+    (phy / "params.py").write_text("sample_rate = 30000.0\n")
+    (phy / "cluster_group.tsv").write_text(
+        "cluster_id\tgroup\n" + "".join(f"{unit}\tgood\n" for unit in range(1000))
     )
-    file = pynwb.NWBFile("benchmark", "benchmark", datetime(2020, 1, 1, tzinfo=UTC))
-    file.units = pynwb.misc.Units(name="units", id=list(range(N_UNITS)), columns=[times, ends])
-    with pynwb.NWBHDF5IO(folder / "units.nwb", "w") as writer:
-        writer.write(file)
-    return folder / "units.nwb"
+    return dict(zip(PEERS, (nwb, phy), strict=True))
 
 
-if __name__ == "__main__":
-    for race in races(200_000_000, peers={}):
-        print(race, flush=True)
+def races():
+    for n_spikes, has_peers in ((20_000_000, True), (200_000_000, False)):
+        with TemporaryDirectory() as folder:
+            for kind, path in write(folder, n_spikes).items():
+                yield from _races(kind, path, n_spikes, PEERS[kind] if has_peers else {})
+
+
+def _races(kind, path, n_spikes, peers):
+    work = f"Read {kind} of {n_spikes // 10**6}M spikes"
+    memory = f"memory {peak_bytes(lambda: run(OURS, path)) / (8 * n_spikes):.2f}x the times"
+    warm, trains = timed(lambda: run(OURS, path))
+    if not peers:
+        yield Race(work, warm, goal="tenfold", check=memory)
+    for peer, code in peers.items():
+        theirs, found = timed(lambda code=code: run(code, path), repeats=2)
+        same = np.allclose(np.concatenate(found), np.concatenate(trains), rtol=0, atol=4e-5)
+        yield Race(
+            work, warm, peer, theirs, "2x; memory 3x", f"{agree(same, 'same trains')}; {memory}"
+        )
+        ours, theirs = whole(OURS, path), whole(code, path)
+        sizes = f"{ours.gigabytes:.2f} and {theirs.gigabytes:.2f} GB"
+        yield Race(f"{work}, whole process", ours.cpu, peer, theirs.cpu, "2x", sizes)

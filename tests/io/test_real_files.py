@@ -22,7 +22,6 @@ from spikeassay.workflow.inspect import describe
         ("nwb/mc_maze_small_test.nwb", 107, 32_897, None),
         ("nwb/nwb201_units.nwb", 2, 6, None),
         ("mat/all_unit.mat", 16, 35_112, None),
-        ("mat/cellexplorer_v73.mat", 1, 849, None),
         ("mat/zeta_gratings.mat", 2, 17_404, None),
     ],
 )
@@ -92,7 +91,8 @@ def test_an_alf_folder_without_spikes(real_data):
 def test_matlab_files(real_data):
     mat = real_data / "mat"
     assert sa.read(mat / "all_unit.mat").spikes.n_spikes[:3].tolist() == [3238, 2532, 1167]
-    times = sa.read(mat / "cellexplorer_v73.mat").spikes.times
+    times = sa.read(mat / "cellexplorer_v73.mat", variable="cell_metrics.spikes.times").spikes.times
+    assert times.size == 849
     assert times[[0, -1]] == pytest.approx([3.0695, 240.0018], abs=1e-4)
     shifts = sa.read(mat / "retina_shifts.mat", axes="image,shift,unit,trial", time_unit="ms")
     assert (shifts.spikes.n_units, shifts.spikes.times.size) == (37, 56_954)

@@ -65,29 +65,3 @@ def test_nwb_as_pynwb_writes_it(tmp_path):
     counts = sa.align(recording.spikes, recording.trials)
     assert counts["unit"].values.tolist() == [7, 0, 3]
     np.testing.assert_array_equal(counts[:3], [[2, 0, 1], [np.nan] * 3, [0, 0, np.nan]])
-
-
-@pytest.mark.parametrize(
-    ("name", "n_units", "n_spikes"),
-    [
-        ("phy/kilosort4", 403, 290_360),
-        ("phy/phy_template", 62, 314),
-        ("phy/bombcell_toy", 15, 94_565),
-        ("phy/phy_tiny", 2, 10),
-        ("nwb/A8604-211122.nwb", 3, 21_354),
-        ("nwb/allen_truncated.nwb", 10, 10),
-        ("nwb/nwb201_units.nwb", 2, 6),
-    ],
-)
-def test_real_sortings(real_data, name, n_units, n_spikes):
-    spikes = read(real_data / name, sample_rate=3e4, keep_noise=True).spikes
-    assert (spikes.n_units, spikes.times.size) == (n_units, n_spikes)
-    assert "spikeassay analyze" in describe(real_data / name, sample_rate=3e4)
-
-
-def test_real_trials_align(real_data):
-    maze = read(real_data / "nwb/mc_maze_small_test.nwb")
-    counts = sa.align(maze.spikes, maze.trials, event="move_onset_time", window=(-0.1005, 0.3005))
-    assert counts.sum("trial")[:5].values.tolist() == [70, 90, 25, 23, 2]
-    lags = maze.spikes.times[:, None] - maze.trials["move_onset_time"].to_numpy()
-    assert counts.sum() == np.count_nonzero((lags >= -0.1005 - 1e-9) & (lags < 0.3005 - 1e-9))
