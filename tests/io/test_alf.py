@@ -47,7 +47,7 @@ def test_a_probe_takes_its_sessions_trials_and_the_latest_revision(session):
     write(probe / "#2023-01-01#", spikes__clusters=[1, 1, 0])
     recording = sa.read(probe)
     assert recording.spikes.n_spikes.tolist() == [1, 2, 0]
-    assert len(recording.trials) == 2
+    assert "trials: 2, with intervals_0" in repr(recording)
 
 
 def test_areas_come_from_channels_and_two_sortings_of_a_probe_are_not_joined(session):

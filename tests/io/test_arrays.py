@@ -136,3 +136,5 @@ def test_the_suggested_options_run_on_a_tensor(command, tmp_path, rng, monkeypat
     monkeypatch.chdir(tmp_path)
     np.savez("t.npz", counts=rng.poisson(0.3, (40, 3, 4)), side=["a", "b"] * 20)
     assert main([command, *suggested("t.npz")[1:], "--permutations", "19", "--jobs", "1"]) == 0
+    if command == "analyze":
+        assert "from 0 to 0.04 s" in (tmp_path / "t_results/report.html").read_text("utf-8")

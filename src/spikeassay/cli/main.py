@@ -173,7 +173,7 @@ def analyze(
     Parameters
     ----------
     sources
-        NWB files, Phy or Kilosort folders, spike tables or count tables.
+        NWB, Matlab or NumPy files; Phy, Kilosort or ALF folders; spike or count tables.
     """
     from spikeassay.workflow.analyze import analyze
 

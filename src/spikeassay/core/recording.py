@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     import xarray as xr
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Recording:
     """Whichever of the three data types a source has.
 
@@ -45,6 +45,19 @@ class Recording:
     files: tuple[Path, ...] = ()
     interval_tables: Mapping[str, pd.DataFrame] = field(default_factory=dict)
     units: pd.DataFrame | None = None
+
+    def __repr__(self) -> str:
+        parts = []
+        if self.spikes is not None:
+            parts.append(f"spikes: {self.spikes!r}")
+        if self.responses is not None:
+            sizes = (f"{n:,} ({dim})" for dim, n in self.responses.sizes.items())
+            parts.append(f"responses: {' x '.join(sizes)}")
+        if self.trials is not None:
+            parts.append(f"trials: {len(self.trials):,}, with {listed(self.trials.columns, 12)}")
+        if self.interval_tables.keys() - {"trials"}:
+            parts.append(f"interval_tables: {listed(self.interval_tables)}")
+        return "\n  ".join(["Recording", *parts, *(f"note: {note}" for note in self.notes)])
 
     def require_trials(self) -> pd.DataFrame:
         """Return the trial table, or raise an `InputError` that says how to supply one."""

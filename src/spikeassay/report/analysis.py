@@ -51,6 +51,8 @@ class Analysis:
         What was counted, and where; None for a table of counts.
     fits
         Fitted tuning curves, which are drawn for the tuned units.
+    summed_over
+        The window, for responses that were added up from stored bins.
     """
 
     name: str
@@ -60,6 +62,7 @@ class Analysis:
     spikes: Spikes | None
     windows: Windows | None
     fits: Fits | None = None
+    summed_over: Window | None = None
 
 
 def analysis_page(

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from spikeassay.decoding import SeparationCurve, SizeCurve
 
 EVERY_UNIT = "all"
-_MOST_NAMED_PAIRS, _MOST_MATRICES = 3, 8
+_MOST_NAMED_PAIRS, _MOST_LISTED_PAIRS, _MOST_MATRICES = 3, 15, 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,8 +102,12 @@ def _comparisons(table: pd.DataFrame) -> Table:
         "q_value": ("q", ".2g"),
         "dealt": ("Dealt", ""),
     }
-    columns = [Column(title, table[name], spec) for name, (title, spec) in shown.items()]
-    return Table(columns, "p is from pooling the two groups and dealing them out anew.")
+    clearest = table.sort_values("p_value", kind="stable").head(_MOST_LISTED_PAIRS)
+    columns = [Column(title, clearest[name], spec) for name, (title, spec) in shown.items()]
+    caption = "p is from pooling the two groups and dealing them out anew."
+    if len(clearest) < len(table):
+        caption += f" These pairs have the smallest p; comparisons.csv has all {len(table):,}."
+    return Table(columns, caption)
 
 
 def _findings(results: DecodingResults) -> list[str]:
@@ -114,7 +118,7 @@ def _findings(results: DecodingResults) -> list[str]:
         last = {group: curve.table.iloc[-1] for group, curve in results.curves.items()}
         each = (
             f"{percent(row['accuracy'])} from the {counted(row['n_units'], 'unit')} of {group}"
-            for group, row in last.items()
+            for group, row in sorted(last.items(), key=lambda item: -item[1]["accuracy"])
         )
         found.append(
             f'"{results.label}" is decoded with a balanced accuracy of {listed(each, 4)}. '

@@ -63,12 +63,13 @@ def _responses(analyses: Sequence[Analysis], baseline: Window | None) -> str:
     designs = [analysis.prepared.design for analysis in analyses]
     n_units = _range(len(analysis.units) for analysis in analyses)
     each = f" in each of {len(analyses)} separate recordings" * (len(analyses) > 1)
-    windows = sorted({a.windows.window for a in analyses if a.windows is not None})
+    spans = {a.summed_over if a.windows is None else a.windows.window for a in analyses}
+    windows = sorted(filter(None, spans))
     response = "Responses were read from a table of trials by units"
     if windows:
         counted_in = " or ".join(span(*window) for window in windows)
         response = f"A response was the number of spikes from {counted_in} s relative to the event"
-        response += ", or the value in a table" * any(a.windows is None for a in analyses)
+        response += ", or the value in a table" * (None in spans)
     if baseline:
         response += f", less the count from {span(*baseline)} s scaled to the same duration"
     return (

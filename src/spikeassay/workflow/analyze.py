@@ -78,9 +78,9 @@ def _each_unit(
         fits = tuning.fit(data, n_resamples=_FIT_RESAMPLES, rng=running.seed, jobs=running.jobs)
         notes += fits.notes
     conditions = tuning.condition_means(data)
-    return Analysis(
-        recording.name, data, units, conditions, recording.spikes, recording.windows, fits
-    ), notes
+    counted = recording.spikes, recording.windows
+    summed_over = recording.responses.attrs.get("window")
+    return Analysis(recording.name, data, units, conditions, *counted, fits, summed_over), notes
 
 
 def _tables(analysis: Analysis) -> Tables:
