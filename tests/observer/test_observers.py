@@ -165,3 +165,10 @@ def test_words_and_questions():
 def test_what_cannot_be_asked_is_refused(labels, options, message):
     with pytest.raises(sa.InputError, match=message):
         observer.compare(np.ones((30, 1, 12)), np.resize(labels, 30), **options)
+
+
+def test_other_processes_give_the_same_table(monkeypatch, rng):
+    words, labels = rng.poisson(0.4, (80, 3, 4)), np.arange(80) % 2
+    alone = sa.observer.compare(words, labels, jobs=1).table
+    monkeypatch.setattr("spikeassay.observer.comparison._TRIALS_WORTH_PROCESSES", 0)
+    assert sa.observer.compare(words, labels, jobs=2).table.equals(alone)

@@ -3,11 +3,12 @@
 import sys
 from collections.abc import Callable, Iterable
 from contextvars import Context, ContextVar
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import TypeVar
 
 import numpy as np
 from joblib import Parallel, cpu_count, delayed
+from joblib.parallel import LokyBackend
 from threadpoolctl import ThreadpoolController
 
 from spikeassay.core import tracker
@@ -20,30 +21,39 @@ _inside_task: ContextVar[bool] = ContextVar("inside_task", default=False)
 
 
 def parallel_map(
-    function: Callable[[Task], Result], tasks: Iterable[Task], *, jobs: int | None, title: str
+    function: Callable[[Task], Result],
+    tasks: Iterable[Task],
+    *,
+    jobs: int | None,
+    title: str,
+    processes: bool = False,
 ) -> list[Result]:
     """Apply `function` to each task on `jobs` threads (None: all cores), keeping the order.
 
     Linear algebra is held to one thread a task, so results do not depend on `jobs`. A map
-    inside a task runs serially.
+    inside a task runs serially. `processes` take two seconds to start, and are for long work that
+    holds the GIL; their tasks cannot write to the caller's arrays.
     """
     require_at_least(1, jobs=jobs)
     pending = list(tasks)
     if _inside_task.get():
         return [function(task) for task in pending]
 
-    def run(task: Task) -> Result:
-        context = Context()
-        context.run(_inside_task.set, True)
-        return context.run(function, task)
-
-    threads = min(jobs or cpu_count(), len(pending))
+    run = partial(_as_task, function)
+    workers = min(jobs or cpu_count(), len(pending))
     with _libraries(len(sys.modules)).limit(limits=1, user_api="blas"):
         finished: Iterable[Result] = map(run, pending)
-        if threads > 1:
-            pool = Parallel(threads, backend="threading", return_as="generator")
+        if workers > 1:
+            backend = LokyBackend(inner_max_num_threads=1) if processes else "threading"
+            pool = Parallel(workers, backend=backend, return_as="generator")
             finished = pool(delayed(run)(task) for task in pending)
         return list(tracker.tracked(finished, len(pending), title))
+
+
+def _as_task(function: Callable[[Task], Result], task: Task) -> Result:
+    context = Context()
+    context.run(_inside_task.set, True)
+    return context.run(function, task)
 
 
 @lru_cache(maxsize=1)
@@ -59,11 +69,14 @@ def seeded_map(
     rng: np.random.Generator,
     jobs: int | None,
     title: str,
+    processes: bool = False,
 ) -> list[Result]:
     """Run `parallel_map`, giving each task a random stream of its own."""
     pending = list(tasks)
     seeded = zip(pending, rng.spawn(len(pending)), strict=True)
-    return parallel_map(lambda pair: function(*pair), seeded, jobs=jobs, title=title)
+    return parallel_map(
+        lambda pair: function(*pair), seeded, jobs=jobs, title=title, processes=processes
+    )
 
 
 def batch_sizes(total: int, most: int) -> list[int]:

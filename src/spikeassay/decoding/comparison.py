@@ -237,19 +237,22 @@ def _measure(
         )
 
     def count(tests: Ints, n: int, rng: np.random.Generator) -> Ints:
-        def reached(pair: _Pair, rng: np.random.Generator) -> Array:
+        def reached(task: tuple[int, int], rng: np.random.Generator) -> Array:
+            pair, n_deals = each[task[0]], task[1]
             fixed = np.random.default_rng([seed, 1])
             own = moments(pair, fixed)
             gap = np.ptp(pair.accuracies(own, pair.first[None], 8, fixed), axis=0)[0]
             null = [
                 np.ptp(pair.accuracies(own, pair.deals(size, rng), 8, rng), axis=0)
-                for size in batch_sizes(n, 200)
+                for size in batch_sizes(n_deals, 200)
             ]
             return exceedances(np.concatenate(null), gap - 1e-12)
 
-        return np.array(
-            seeded_map(reached, [each[i] for i in tests], rng=rng, jobs=jobs, title="Dealing units")
-        )
+        # A lone pair is cut into parts, so that it too can use several cores.
+        parts = batch_sizes(n, -(-n * len(tests) // 4))
+        tasks = [(test, part) for test in tests for part in parts]
+        counts = seeded_map(reached, tasks, rng=rng, jobs=jobs, title="Dealing units")
+        return np.asarray(np.reshape(counts, (len(tests), -1)).sum(axis=1))
 
     a, b = np.reshape(parallel_map(estimate, each, jobs=jobs, title="Comparing"), (-1, 2)).T
     least = np.array([pair.least_p for pair in each])

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.linalg import blas, lapack
+from scipy.linalg import blas
 
 from spikeassay.core.arrays import Array, Floats, Ints, Seed
 from spikeassay.core.design import Design
@@ -15,6 +15,7 @@ from spikeassay.core.errors import InputError, counted, require_at_least
 from spikeassay.core.parallel import parallel_map
 from spikeassay.core.prepare import Label
 from spikeassay.core.sizes import checked_sizes
+from spikeassay.decoding.cholesky import cholesky
 from spikeassay.decoding.lda import LDA
 from spikeassay.decoding.population import Population, Recordings, gather, prepare_each
 
@@ -86,7 +87,7 @@ class _Scatter:
         scale = np.diag(block).copy()
         # A unit that repeats others adds nothing: the tiny ridge finds it, and it is not counted.
         block.flat[:: len(block) + 1] += 1e-10 * scale
-        factor = lapack.dpotrf(block.T, lower=1, overwrite_a=1)[0]
+        factor = cholesky(block)
         new = np.diag(factor) ** 2 > 1e-7 * scale
         whitened = blas.dtrsm(1.0, factor, self.means[:, order].T, lower=1) * new[:, None]
         distance = np.cumsum((whitened[:, a] - whitened[:, b]) ** 2, axis=0)[sizes - 1]

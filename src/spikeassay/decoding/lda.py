@@ -14,6 +14,7 @@ from scipy.linalg import blas, lapack
 
 from spikeassay.core.arrays import Array, Floats, Ints
 from spikeassay.core.sums import shuffled_sums
+from spikeassay.decoding.cholesky import cholesky
 from spikeassay.decoding.learner import SCORES_AT_ONCE, Learner, Linear, unless_absent
 
 
@@ -47,8 +48,8 @@ class LDA(Learner):
     def whitening(self) -> Floats:
         """A matrix A such that A Aᵀ acts on the training trials as (S_t + R)⁻¹ does."""
         if not self.wide:
-            inverse = lapack.dtrtri(_cholesky(self.scatter(), clean=1), lower=1, overwrite_c=1)[0]
-            return np.asarray(inverse.T)
+            inverse = lapack.dtrtri(cholesky(self.scatter()), lower=1, overwrite_c=1)[0]
+            return np.asarray(np.triu(inverse.T))
         scaled = self.centred / self.ridge
         power, axes = np.linalg.eigh(scaled @ self.centred.T)
         used = power > 1e-9 * power[-1]
@@ -88,14 +89,14 @@ class LDA(Learner):
     def _solve(self, codes: Ints, means: Floats, counts: Floats) -> Floats:
         """C⁻¹ times each mean; among the trials, by Woodbury's identity, if the data are wide."""
         if not self.wide:
-            factor = _cholesky(self._covariance(means, counts))
+            factor = cholesky(self._covariance(means, counts))
             return np.asarray(lapack.dpotrs(factor, means.T, lower=1)[0].T)
         scale = (self.ridge**-0.5).astype(np.float32)
         rows = np.vstack([self.centred, means], dtype=np.float32)
         rows *= scale
         residuals, scaled = rows[: codes.size], rows[codes.size :]
         residuals -= scaled[codes]
-        factor = _cholesky(residuals @ residuals.T + np.eye(codes.size))
+        factor = cholesky(residuals @ residuals.T + np.eye(codes.size))
         solved = lapack.dpotrs(factor, residuals @ scaled.T, lower=1)[0].astype(np.float32)
         return np.asarray((scaled - solved.T @ residuals) * scale, np.float64)
 
@@ -171,7 +172,7 @@ def _from_products(products: Array, n_trials: int, counts: Floats) -> Array:
     """Classify by Woodbury's identity, from the products of residuals, means and test trials."""
     gram = products[:n_trials, :n_trials] + np.eye(n_trials)
     means = slice(n_trials, n_trials + counts.size)
-    solved = lapack.dpotrs(_cholesky(gram), products[:n_trials, means], lower=1)[0]
+    solved = lapack.dpotrs(cholesky(gram), products[:n_trials, means], lower=1)[0]
     scores = products[n_trials:, means] - products[n_trials:, :n_trials] @ solved
     offsets = unless_absent(np.diag(scores[: counts.size]) / 2, counts)
     return np.asarray(np.argmax(scores[counts.size :] - offsets, axis=1))
@@ -191,7 +192,7 @@ class _SubsetSolver:
         large = (2 * sizes > n_units) & (n_orders > 3)  # fewer orders do not repay the inverse
         self.small, self.dropped = sizes[~large], n_units - sizes[large]
         if self.dropped.size:
-            lower = np.tril(lapack.dpotri(_cholesky(covariance.copy()), lower=1, overwrite_c=1)[0])
+            lower = np.tril(lapack.dpotri(cholesky(covariance.copy()), lower=1, overwrite_c=1)[0])
             self.precision = lower + np.tril(lower, -1).T
             self.full = contrasts @ self.precision
 
@@ -216,18 +217,12 @@ def _solve_nested(matrix: Floats, targets: Floats, orders: Ints, sizes: Ints) ->
     if depth and targets.size:
         inside = (np.arange(depth) < sizes[:, None])[:, None]
         for solution, order in zip(solutions, np.ascontiguousarray(orders[:, :depth]), strict=True):
-            factor = _cholesky(_reordered(matrix, order))
+            factor = cholesky(_reordered(matrix, order))
             halfway = blas.dtrsm(1.0, factor, targets[:, order].T, lower=1).T
             masked = (halfway * inside).reshape(-1, depth).T
             solved = blas.dtrsm(1.0, factor, masked, lower=1, trans_a=1, overwrite_b=1)
             solution[:, :, order] = solved.T.reshape(sizes.size, -1, depth)
     return solutions
-
-
-def _cholesky(matrix: Floats, clean: int = 0) -> Floats:
-    """Factor in place. Reads the upper triangle; unless `clean`, the result's is left over."""
-    factor: Floats = lapack.dpotrf(matrix.T, lower=1, overwrite_a=1, clean=clean)[0]
-    return factor
 
 
 @njit(cache=True, nogil=True)

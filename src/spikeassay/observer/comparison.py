@@ -19,6 +19,7 @@ from spikeassay.observer.kernel import Towards, ideal, logistic_chance
 from spikeassay.observer.linearising import Method, checked_method, linear_ideal
 from spikeassay.observer.questions import as_question
 
+_TRIALS_WORTH_PROCESSES = 100_000  # over all units: about four seconds on one core
 _DECODERS = ("ideal", "linear_ideal", "logistic", "majority")
 _BOOTSTRAPS = 1000
 
@@ -159,10 +160,16 @@ def compare(
         }
         return row | sizes, pd.DataFrame(place | fitted), _three_bits(bits, design.codes)
 
-    rows, filters, cubes = zip(
-        *seeded_map(study, members, rng=np.random.default_rng(rng), jobs=jobs, title="Observers"),
-        strict=True,
+    is_long = len(members) * data.design.n_trials >= _TRIALS_WORTH_PROCESSES
+    studies = seeded_map(
+        study,
+        members,
+        rng=np.random.default_rng(rng),
+        jobs=jobs,
+        title="Observers",
+        processes=is_long,
     )
+    rows, filters, cubes = zip(*studies, strict=True)
     table = pd.DataFrame(list(rows), names)
     if not table["n_trials"].any():
         raise InputError(
