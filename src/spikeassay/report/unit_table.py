@@ -49,7 +49,7 @@ def unit_columns(units: pd.DataFrame, described: Sequence[str]) -> list[Column]:
     own.sort(key=lambda name: name != "predicted_accuracy" and not _is_category(units.loc[:, name]))
     return [
         Column("Unit", units.index, ".15g"),
-        *(Column(name, units[name], ".6g") for name in own[:_MOST_DESCRIPTIONS]),
+        *(Column(name, units[name], _format(units[name])) for name in own[:_MOST_DESCRIPTIONS]),
         *(
             Column(title, units[name], spec, f"{name}: {meaning}", name in _UNCORRECTED)
             for name, (title, spec, meaning) in results.items()
@@ -66,3 +66,9 @@ def unit_summary(unit: Mapping[Hashable, Any]) -> str:
         if np.isfinite(unit.get(f"{name}_low", np.nan))
     ]
     return f"{' · '.join(parts)} (95% intervals)" if parts else ""
+
+
+def _format(column: pd.Series) -> str:
+    """Three decimals for shares and rates; ids and depths keep their digits."""
+    is_small = column.dtype.kind == "f" and 0.1 < column.abs().max() < 1000
+    return ".3f" if is_small and (column.dropna() % 1).any() else ".6g"
