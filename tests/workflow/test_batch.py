@@ -14,6 +14,8 @@ import pytest
 from scipy import stats
 
 import spikeassay as sa
+from spikeassay.workflow.manifest import read_manifest
+from spikeassay.workflow.options import RunOptions
 from spikeassay.workflow.workers import run_all
 
 TABLES = ("units", "conditions", "decoding")
@@ -198,3 +200,11 @@ def test_load_checks_the_format(run, manifest):
     for folder, message in (("out", "format 2"), ("data", "no finished results folder")):
         with pytest.raises(sa.InputError, match=message):
             sa.load(folder)
+
+
+def test_every_option_of_two_numbers_can_be_a_column(tmp_path):
+    path = tmp_path / "study.csv"
+    path.write_text('name,source,label,window,baseline,time-axis\na,a.npz,x,0 1,"-1, 0",-1 0.01')
+    job = read_manifest(path, RunOptions(out=tmp_path)).jobs["a"]
+    assert (job.choice.window, job.choice.baseline) == ((0, 1), (-1, 0))
+    assert job.reading.time_axis == (-1, 0.01)

@@ -87,7 +87,7 @@ def inspect(source: Path, /, *, reading: Reading = _AS_STORED) -> None:
     Parameters
     ----------
     source
-        An NWB file, a Phy or Kilosort folder, a spike table or a count table.
+        An NWB, Matlab or NumPy file; a Phy, Kilosort or ALF folder; or a table.
     """
     from spikeassay.workflow.inspect import describe
 

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
-from typing import Any, get_type_hints
+from typing import Any, get_args, get_type_hints
 
 import pandas as pd
 from cyclopts import CycloptsError, convert
@@ -117,7 +117,7 @@ def _option(name: str, text: str, home: Path) -> Any:
     tokens = [
         re.sub(r"^(\d+)\.0+$", r"\1", text) if name in ("period", "seed", "permutations") else text
     ]
-    if name in ("window", "baseline"):
+    if tuple[float, float] in get_args(_TYPES[name]):
         tokens = re.split(r"[;,]?\s+|;" if re.search(r"[\s;]", text) else ",", text.strip("()[]"))
         tokens = [token.replace(",", ".") for token in tokens]
     elif name == "where":
