@@ -13,7 +13,7 @@ import numpy as np
 import spikeassay as sa
 from spikeassay.workflow.sortings import read_case
 
-MODEL = Path(__file__).parents[1] / "src" / "spikeassay" / "consensus" / "model.npz"
+MODEL = Path(__file__).parents[1] / "src" / "spikeassay" / "consensus" / "learned" / "model.npz"
 
 
 def train_on(folders, **options):

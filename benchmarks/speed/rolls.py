@@ -9,8 +9,8 @@ from scipy.special import ndtr
 
 import spikeassay as sa
 from benchmarks.timing import SPIKEASSAY, Race, agree, process, timed
-from spikeassay.information.rolls import first_order_bias
-from spikeassay.information.tables import plug_in_information
+from spikeassay.information.estimators.rolls import first_order_bias
+from spikeassay.information.estimators.tables import plug_in_information
 
 
 def races():

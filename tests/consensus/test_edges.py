@@ -9,7 +9,7 @@ import pytest
 import spikeassay as sa
 from spikeassay import InputError, Spikes, simulate
 from spikeassay.consensus import edges
-from spikeassay.consensus.edge_metrics import cross_contamination
+from spikeassay.consensus.metrics.edges import cross_contamination
 
 
 @pytest.fixture(scope="module")

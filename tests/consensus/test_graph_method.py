@@ -13,8 +13,8 @@ from sklearn.svm import SVC
 from spikeassay import InputError, Spikes, report, simulate
 from spikeassay.consensus import graph_method as gm
 from spikeassay.consensus.graph_method import classifiers as plain
-from spikeassay.consensus.nodes import gather_nodes
-from spikeassay.consensus.pairs import find_pairs
+from spikeassay.consensus.sweep.nodes import gather_nodes
+from spikeassay.consensus.sweep.pairs import find_pairs
 
 
 def case(seed):

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 
 import spikeassay as sa
 from spikeassay.consensus import Model, merge, score, train
-from spikeassay.consensus.nodes import gather_nodes
-from spikeassay.consensus.pairs import find_pairs, lag_histograms
+from spikeassay.consensus.sweep.nodes import gather_nodes
+from spikeassay.consensus.sweep.pairs import find_pairs, lag_histograms
 
 RATE = 30_000.0
 FLAWLESS = sa.simulate.Faults(0, 0, 0, 0, 0, lost=0.02, stray=0.005)

@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 
 import spikeassay as sa
+from spikeassay.core.logbook import logbook
 from spikeassay.core.responses import make_responses
 
 
@@ -92,7 +93,8 @@ def test_the_population_block_trades_units_against_trials(rng):
     counts = 1.0 + rng.poisson(3, (100, 10))
     counts[30:, 0] = counts[:4, 1] = np.nan
     data = sa.prepare(counts, np.arange(100) % 2)
-    block, notes = data.complete_block()
+    with logbook() as book:
+        block = data.complete_block()
     assert block.values.shape == (96, 9)
-    assert "1 unit (0) and 4 trials" in notes[0]
+    assert "1 unit (0) and 4 trials" in book.notes[0]
     assert sorted(len(cohort.rows) for cohort in data.cohorts()) == [30, 96, 100]

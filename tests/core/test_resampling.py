@@ -5,10 +5,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from spikeassay.core.design import Design, comes_in_runs
 from spikeassay.core.parallel import seeded_map
-from spikeassay.core.significance import exceedances, permutation_p_values, q_values
-from spikeassay.core.tracker import tracking
+from spikeassay.stats.design import Design, comes_in_runs
+from spikeassay.stats.permutation import Tests as Family
+from spikeassay.stats.permutation import permutation_test
+from spikeassay.stats.significance import q_values
 
 class_sizes = st.lists(st.integers(2, 30), min_size=2, max_size=6)
 
@@ -24,7 +25,7 @@ def test_folds_are_stratified_and_shuffles_stay_inside_them(sizes, n_folds):
     folds = design.folds(n_folds, rng)
     table = pd.crosstab(design.codes, folds)
     assert np.ptp(table.to_numpy(), axis=1).max() <= 1
-    assert pd.crosstab(design.shuffles(1, rng, folds)[0], folds).equals(table)
+    assert pd.crosstab(design.within(folds).shuffles(1, rng)[0], folds).equals(table)
 
 
 def test_blocked_shuffles_and_folds_keep_neighbours_together(rng):
@@ -67,10 +68,11 @@ def test_q_values_match_scipy_and_skip_nan(p):
 def test_permutations_go_on_only_where_they_limit_q(rng):
     observed = np.append(rng.random(999), 2.0)
 
-    def count(tests, n, rng):
-        return exceedances(rng.random((n, tests.size)), observed[tests])
+    def statistic(labellings, chosen):
+        return np.vstack([observed[chosen], rng.random((len(labellings) - 1, chosen.size))])
 
-    p, drawn = permutation_p_values(count, 1000, permutations=None, rng=rng)
+    family = [Family(design_of([0, 1] * 10), np.arange(1000), statistic)]
+    p, drawn = permutation_test(family, 1000, permutations=None, rng=rng, jobs=1)
     assert q_values(p)[-1] <= 0.01
     assert np.median(drawn) == 999
     assert 0.03 < np.mean(p < 0.05) < 0.07
@@ -81,7 +83,4 @@ def test_streams_follow_tasks_not_workers():
         rng = np.random.default_rng(1)
         return seeded_map(lambda _, rng: rng.random(), range(9), rng=rng, jobs=jobs, title="Draws")
 
-    seen = []
-    with tracking(lambda results, *about: seen.append(about) or results):
-        assert draw(1) == draw(3)
-    assert seen == [(9, "Draws")] * 2
+    assert draw(1) == draw(3)

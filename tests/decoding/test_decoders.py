@@ -12,7 +12,7 @@ from sklearn.model_selection import PredefinedSplit, cross_val_predict
 from sklearn.pipeline import make_pipeline
 
 import spikeassay as sa
-from spikeassay.decoding.decoders import choose_decoder
+from spikeassay.decoding.decoders.choice import choose_decoder
 
 
 def population(rng, n_classes=3, n_trials=90, n_units=12, depth=1.5):

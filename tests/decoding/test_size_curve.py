@@ -8,9 +8,9 @@ from sklearn.metrics import balanced_accuracy_score
 from sklearn.model_selection import RepeatedStratifiedKFold, cross_val_score
 
 import spikeassay as sa
-from spikeassay.core.design import Design
-from spikeassay.decoding.lda import LDA
+from spikeassay.decoding.decoders.lda import LDA
 from spikeassay.decoding.subset_scores import Moments
+from spikeassay.stats.design import Design
 
 
 def refit(values, codes, held_out, units):

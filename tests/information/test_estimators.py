@@ -5,12 +5,20 @@ import numpy as np
 import pytest
 from scipy.stats import random_table
 
-from spikeassay.core.prepare import prepare
-from spikeassay.information.levels import find_levels, tabulate
-from spikeassay.information.logit import fit_logit
-from spikeassay.information.rolls import bin_responses, first_order_bias, rolls_information
-from spikeassay.information.tables import chance_deviance, independent_counts, plug_in_information
+from spikeassay.information.estimators.levels import find_levels, tabulate
+from spikeassay.information.estimators.logit import fit_logit
+from spikeassay.information.estimators.rolls import (
+    bin_responses,
+    first_order_bias,
+    rolls_information,
+)
+from spikeassay.information.estimators.tables import (
+    chance_deviance,
+    independent_counts,
+    plug_in_information,
+)
 from spikeassay.simulate.families import known_cells
+from spikeassay.stats.prepare import prepare
 
 REFERENCE = json.loads((Path(__file__).parent / "reference.json").read_text())
 

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import spikeassay as sa
-from spikeassay.core.significance import cluster_masses
+from spikeassay.stats.significance import cluster_masses
 
 TIME = np.arange(12) * 0.02 + 0.01
 LABELS = np.repeat(range(4), [20, 30, 40, 30])

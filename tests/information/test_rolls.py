@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 
 from spikeassay.core.errors import InputError
 from spikeassay.information import limit_trials, population_curve, single_cell
-from spikeassay.information.rolls_decoder import decode_subsets, log_factors
+from spikeassay.information.rolls.decoder import decode_subsets, log_factors
 
 GOLDEN = json.loads((Path(__file__).parent / "golden_rolls.json").read_text())
 

@@ -13,11 +13,12 @@ from scipy.stats import dirichlet_multinomial
 from sklearn.metrics import mutual_info_score
 
 from spikeassay.core.errors import InputError
-from spikeassay.core.prepare import prepare
-from spikeassay.information import ESTIMATORS, discretise, entropy, per_unit
-from spikeassay.information.estimators import extrapolate
-from spikeassay.information.levels import tabulate
-from spikeassay.information.shuffled import relabelled_information
+from spikeassay.information import ESTIMATORS, discretise, per_unit
+from spikeassay.information.estimators import entropy
+from spikeassay.information.estimators.choice import extrapolate
+from spikeassay.information.estimators.levels import tabulate
+from spikeassay.information.estimators.shuffled import relabelled_information
+from spikeassay.stats.prepare import prepare
 
 CASES = json.loads((Path(__file__).parent / "table_reference.json").read_text())["cases"]
 each_case = pytest.mark.parametrize("case", CASES, ids=lambda case: case["name"])

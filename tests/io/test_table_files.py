@@ -13,8 +13,9 @@ import pytest
 
 import spikeassay as sa
 from spikeassay.core import limits
-from spikeassay.io import packed_tables, read, read_table
-from spikeassay.io.count_pairs import read_count_pairs
+from spikeassay.io import read, read_table
+from spikeassay.io.tables import packed as packed_tables
+from spikeassay.io.tables.count_pairs import read_count_pairs
 
 TABLE = pd.DataFrame({"trial": [1, 2, 3], "onset": [1.5, np.nan, 3.125], "kind": ["é", "NA", None]})
 WRITERS = {

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 import spikeassay as sa
 from spikeassay.report import analysis as layout
-from spikeassay.report.single_units import _subsample
+from spikeassay.report.figures.units import _subsample
 
 
 def panels_of(page, unit):

@@ -7,7 +7,7 @@ from scipy import stats
 
 import spikeassay as sa
 from spikeassay.core.responses import make_responses
-from spikeassay.tuning.ranks_kernels import centred_ranks
+from spikeassay.stats.ranks.kernels import centred_ranks
 
 VALUES = np.array([1, 2, 2, 3, 5, 2, 4, 4, 6, 7, 5, 7, 8, 8, 9])
 GROUPS = np.repeat([1, 2, 3], 5)

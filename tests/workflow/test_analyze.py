@@ -73,7 +73,7 @@ def test_separate_recordings_are_told_apart_and_text_stays_text(run, rng):
         (f"{ANALYZE} --label speed", "continuous"),
         (f"{ANALYZE} --label direction --window 0.5 0", "later stop"),
         (f"{ANALYZE} --label direction --where one=y", "leaves no trial"),
-        (f"{ANALYZE} --label direction --jobs 0", "jobs is 0"),
+        (f"{ANALYZE} --label direction --jobs 0", "is too few"),
         (ANALYZE, "--label"),
     ],
 )

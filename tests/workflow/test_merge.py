@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import spikeassay as sa
-from spikeassay.consensus.model import shipped_model
+from spikeassay.consensus.learned.model import shipped_model
 from spikeassay.workflow.sortings import read_case
 
 TRUTH = sa.simulate.neurons(12, 30, rate=8)

@@ -16,7 +16,9 @@ from cyclopts import App, CycloptsError, Group, Parameter
 from spikeassay.cli.indices import indices
 from spikeassay.cli.rolls import rolls_app
 from spikeassay.cli.terminal import show_page, show_table
-from spikeassay.core.errors import InputError, counted, explained, listed
+from spikeassay.core.errors import InputError, explained
+from spikeassay.core.progress import progress_bars
+from spikeassay.core.wording import counted, listed
 from spikeassay.workflow.options import (
     BatchOptions,
     ClockOptions,
@@ -31,7 +33,6 @@ from spikeassay.workflow.options import (
     RunOptions,
     TrainOptions,
 )
-from spikeassay.workflow.progress import progress_bars
 
 app = App(
     name="spikeassay",

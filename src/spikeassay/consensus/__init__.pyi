@@ -1,10 +1,10 @@
 from . import graph_method as graph_method
-from .edge_metrics import edges as edges
+from .learned.model import Model as Model
+from .learned.training import train as train
 from .merging import merge as merge
-from .model import Model as Model
+from .metrics.edges import edges as edges
+from .metrics.units import quality as quality
+from .metrics.waveforms import with_waveforms as with_waveforms
 from .result import Merged as Merged
 from .scoring import Score as Score
 from .scoring import score as score
-from .training import train as train
-from .unit_quality import quality as quality
-from .waveforms import with_waveforms as with_waveforms

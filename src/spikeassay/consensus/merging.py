@@ -5,12 +5,12 @@ from typing import Literal
 import numpy as np
 
 from spikeassay.consensus import graph_method
-from spikeassay.consensus.candidates import Evidence
-from spikeassay.consensus.model import Model, shipped_model
-from spikeassay.consensus.nodes import Sortings, gather_nodes
-from spikeassay.consensus.pairs import find_pairs
+from spikeassay.consensus.learned.candidates import Evidence
+from spikeassay.consensus.learned.model import Model, shipped_model
+from spikeassay.consensus.learned.steps import STEPS, State, rate_nodes
 from spikeassay.consensus.result import Merged, assemble
-from spikeassay.consensus.steps import STEPS, State, rate_nodes
+from spikeassay.consensus.sweep.nodes import Sortings, gather_nodes
+from spikeassay.consensus.sweep.pairs import find_pairs
 from spikeassay.core.errors import InputError, find_name
 
 

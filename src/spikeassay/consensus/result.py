@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 from numba import njit
 
-from spikeassay.consensus.candidates import Candidates
-from spikeassay.consensus.nodes import Nodes
-from spikeassay.consensus.pairs import Pairs
+from spikeassay.consensus.learned.candidates import Candidates
+from spikeassay.consensus.sweep.nodes import Nodes
+from spikeassay.consensus.sweep.pairs import Pairs
 from spikeassay.core.arrays import Array, Floats, Ints
 from spikeassay.core.ecosystem import to_pynapple, to_spikeinterface
 from spikeassay.core.spikes import Spikes

@@ -1,8 +1,10 @@
-"""The one error that bad input raises, and the wording that its messages share."""
+"""The one error that bad input raises, and the checks that many functions share."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
-from typing import SupportsInt
+
+from spikeassay.core.arguments import argument
+from spikeassay.core.wording import listed
 
 
 class InputError(ValueError):
@@ -16,18 +18,6 @@ def explained(error: Exception) -> str:
     if isinstance(error, OSError) and error.strerror:
         return f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}."
     return str(error)
-
-
-def counted(n: SupportsInt, noun: str) -> str:
-    """Write a number with its noun: ``1 trial``, ``1,200 trials``."""
-    return f"{int(n):,} {noun}{'' if n == 1 else 's'}"
-
-
-def listed(items: Iterable[object], most: int = 8) -> str:
-    """Join items with commas, cutting a long list short."""
-    names = [str(item) for item in items]
-    rest = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(names[:most]) + rest
 
 
 def find_name(name: str, choices: Iterable[object], *, what: str) -> str:
@@ -55,4 +45,4 @@ def require_at_least(least: int, **counts: int | None) -> None:
     """Refuse any of the named counts that is given and below `least`."""
     for name, value in counts.items():
         if value is not None and value < least:
-            raise InputError(f"{name} is {value}. Give {least} or more.")
+            raise InputError(f"{argument(name, value)} is too few. Give {least} or more.")

@@ -8,7 +8,8 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from spikeassay.core.arrays import Floats, Ints
-from spikeassay.core.errors import InputError, listed
+from spikeassay.core.errors import InputError
+from spikeassay.core.wording import listed
 
 ANGLE_TOLERANCE = 1e-6
 """Angles this close, in degrees, are the same."""

@@ -11,8 +11,10 @@ from joblib import Parallel, cpu_count, delayed
 from joblib.parallel import LokyBackend
 from threadpoolctl import ThreadpoolController
 
-from spikeassay.core import tracker
+from spikeassay.core.arguments import Spelling, spelling
 from spikeassay.core.errors import require_at_least
+from spikeassay.core.logbook import Logbook, inherit, logbook
+from spikeassay.core.progress import tracked
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
@@ -38,22 +40,34 @@ def parallel_map(
     pending = list(tasks)
     if _inside_task.get():
         return [function(task) for task in pending]
-
-    run = partial(_as_task, function)
-    workers = min(jobs or cpu_count(), len(pending))
     with _libraries(len(sys.modules)).limit(limits=1, user_api="blas"):
-        finished: Iterable[Result] = map(run, pending)
-        if workers > 1:
+        if len(pending) == 1:  # the cores are free for any map inside it
+            return [function(pending[0])]
+        run = partial(_as_task, function, spelling.get())
+        finished: Iterable[tuple[Result, Logbook]] = map(run, pending)
+        if (workers := min(jobs or cpu_count(), len(pending))) > 1:
             backend = LokyBackend(inner_max_num_threads=1) if processes else "threading"
             pool = Parallel(workers, backend=backend, return_as="generator")
             finished = pool(delayed(run)(task) for task in pending)
-        return list(tracker.tracked(finished, len(pending), title))
+        results = []
+        for result, book in tracked(finished, len(pending), title):
+            inherit(book)
+            results.append(result)
+        return results
 
 
-def _as_task(function: Callable[[Task], Result], task: Task) -> Result:
-    context = Context()
-    context.run(_inside_task.set, True)
-    return context.run(function, task)
+def _as_task(
+    function: Callable[[Task], Result], caller_spelling: Spelling, task: Task
+) -> tuple[Result, Logbook]:
+    """Run with a logbook of its own, so that the order of notes does not depend on timing."""
+
+    def run() -> tuple[Result, Logbook]:
+        _inside_task.set(True)
+        spelling.set(caller_spelling)
+        with logbook() as book:
+            return function(task), book
+
+    return Context().run(run)
 
 
 @lru_cache(maxsize=1)

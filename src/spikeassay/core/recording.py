@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from spikeassay.core.errors import InputError, counted, listed
+from spikeassay.core.errors import InputError
 from spikeassay.core.spikes import Spikes
+from spikeassay.core.wording import counted, listed
 
 if TYPE_CHECKING:
     import xarray as xr

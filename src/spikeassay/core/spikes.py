@@ -11,8 +11,9 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from spikeassay.core.arrays import Array, Floats, Ints
-from spikeassay.core.errors import InputError, listed
+from spikeassay.core.errors import InputError
 from spikeassay.core.limits import check_size
+from spikeassay.core.wording import listed
 
 _AT_ONCE = 2**17  # spikes; few enough to be sorted within the cache
 

@@ -10,9 +10,10 @@ from numpy.typing import ArrayLike
 
 from spikeassay.core.arrays import Floats, Ints
 from spikeassay.core.ecosystem import as_trials
-from spikeassay.core.errors import InputError, counted, listed
+from spikeassay.core.errors import InputError
 from spikeassay.core.spikes import Spikes
 from spikeassay.core.trials import column_seconds, split_unit, start_column, stop_column
+from spikeassay.core.wording import counted, listed
 
 Window = tuple[float, float]
 

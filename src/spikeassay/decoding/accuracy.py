@@ -5,8 +5,8 @@ import pandas as pd
 from scipy.special import stdtrit
 
 from spikeassay.core.arrays import Array, Floats, Ints
-from spikeassay.core.design import Design
 from spikeassay.decoding.population import Population
+from spikeassay.stats.design import Design
 
 PERMUTATIONS = 199
 

@@ -10,11 +10,9 @@ import numpy as np
 import pandas as pd
 
 from spikeassay.core.arrays import Array, Bools, Floats, Ints, Seed
-from spikeassay.core.design import Design
-from spikeassay.core.errors import InputError, counted, find_name, listed, require_at_least
+from spikeassay.core.errors import InputError, find_name, require_at_least
 from spikeassay.core.parallel import batch_sizes, parallel_map, seeded_map
-from spikeassay.core.prepare import Label, Prepared
-from spikeassay.core.significance import exceedances, permutation_p_values, q_values
+from spikeassay.core.wording import counted, listed
 from spikeassay.decoding.accuracy import PERMUTATIONS
 from spikeassay.decoding.population import (
     Population,
@@ -24,6 +22,9 @@ from spikeassay.decoding.population import (
     prepare_each,
 )
 from spikeassay.decoding.subset_scores import Moments
+from spikeassay.stats.design import Design
+from spikeassay.stats.prepare import Label, Prepared
+from spikeassay.stats.significance import exceedances, permutation_p_values, q_values
 
 _MOST_UNITS = 64  # by default; beyond, accuracies near their ceiling and the cost grows as the cube
 _SIDE = "in the first group"
@@ -167,7 +168,7 @@ def _pooled(a: dict[str, Prepared], b: dict[str, Prepared]) -> dict[str, Prepare
     pooled = {}
     for name in dict.fromkeys([*a, *b]):
         sides = [
-            own[name].take_units(own[name].complete_block()[0].columns) if name in own else None
+            own[name].take_units(own[name].complete_block().columns) if name in own else None
             for own in (a, b)
         ]
         present = [side.totals() for side in sides if side is not None]

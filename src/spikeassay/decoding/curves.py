@@ -10,16 +10,13 @@ import pandas as pd
 from spikeassay.core.arrays import Array, Floats, Ints, Seed
 from spikeassay.core.errors import require_at_least
 from spikeassay.core.parallel import parallel_map
-from spikeassay.core.prepare import Label
-from spikeassay.core.significance import exceedances, permutation_p_values
-from spikeassay.core.sizes import checked_sizes
 from spikeassay.decoding.accuracy import (
     PERMUTATIONS,
     accuracy_columns,
     balanced_accuracy,
     confusion_matrix,
 )
-from spikeassay.decoding.decoders import Decoder, Teach, choose_decoder
+from spikeassay.decoding.decoders.choice import Decoder, Teach, choose_decoder
 from spikeassay.decoding.population import (
     Population,
     Recordings,
@@ -27,6 +24,9 @@ from spikeassay.decoding.population import (
     gather,
     prepare_each,
 )
+from spikeassay.stats.prepare import Label
+from spikeassay.stats.significance import exceedances, permutation_p_values
+from spikeassay.stats.sizes import checked_sizes
 
 _LABELLINGS_AT_ONCE = 100
 

@@ -10,14 +10,15 @@ import pandas as pd
 from scipy.linalg import blas
 
 from spikeassay.core.arrays import Array, Floats, Ints, Seed
-from spikeassay.core.design import Design
-from spikeassay.core.errors import InputError, counted, require_at_least
+from spikeassay.core.errors import InputError, require_at_least
 from spikeassay.core.parallel import parallel_map
-from spikeassay.core.prepare import Label
-from spikeassay.core.sizes import checked_sizes
-from spikeassay.decoding.cholesky import cholesky
-from spikeassay.decoding.lda import LDA
+from spikeassay.core.wording import counted
+from spikeassay.decoding.decoders.cholesky import cholesky
+from spikeassay.decoding.decoders.lda import LDA
 from spikeassay.decoding.population import Population, Recordings, gather, prepare_each
+from spikeassay.stats.design import Design
+from spikeassay.stats.prepare import Label
+from spikeassay.stats.sizes import checked_sizes
 
 
 @dataclass(frozen=True, eq=False)

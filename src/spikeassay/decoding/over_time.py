@@ -9,12 +9,12 @@ import xarray as xr
 
 from spikeassay.core.arrays import Floats, Ints, Seed
 from spikeassay.core.errors import require_at_least
-from spikeassay.core.prepare import Label
 from spikeassay.decoding.accuracy import accuracy_columns, balanced_accuracy
-from spikeassay.decoding.decoders import Decoder, choose_decoder
-from spikeassay.decoding.learner import Rule
+from spikeassay.decoding.decoders.choice import Decoder, choose_decoder
+from spikeassay.decoding.decoders.learner import Rule
 from spikeassay.decoding.population import Recordings, gather, prepare_each
 from spikeassay.decoding.validation import Split, Validation, largest_null_p
+from spikeassay.stats.prepare import Label
 
 
 def time_course(

@@ -11,10 +11,11 @@ import pandas as pd
 import xarray as xr
 
 from spikeassay.core.arrays import Array, Floats, Ints
-from spikeassay.core.design import MIN_TRIALS, Design
-from spikeassay.core.errors import InputError, counted, find_name, listed, require_at_least
+from spikeassay.core.errors import InputError, find_name, require_at_least
 from spikeassay.core.labels import code_labels
-from spikeassay.core.prepare import Data, Label, Prepared, prepare
+from spikeassay.core.wording import counted, listed
+from spikeassay.stats.design import MIN_TRIALS, Design
+from spikeassay.stats.prepare import Data, Label, Prepared, prepare
 
 Recordings: TypeAlias = Data | Sequence[Data] | Mapping[str, Data]
 """One recording's responses, or a list or mapping of several recordings'."""
@@ -87,7 +88,7 @@ class Population:
 
     def shuffles(self, n: int, rng: np.random.Generator, folds: Ints) -> Ints:
         """Draw labellings under the null, within folds and strata."""
-        return self.design.shuffles(n, rng, folds * len(self.stratum_names) + self.strata)
+        return self.design.within(folds * len(self.stratum_names) + self.strata).shuffles(n, rng)
 
     @property
     def _ranks(self) -> Ints:
@@ -134,14 +135,12 @@ def gather(
     time = _common_time(recordings) if binned else None
     blocks, trials, units, notes = {}, {}, {}, []
     for name, data in recordings.items():
-        blocks[name], left_out = (data if binned else data.totals()).complete_block()
+        blocks[name] = (data if binned else data.totals()).complete_block()
         trials[name], units[name] = (
             data.trials.iloc[blocks[name].rows],
             data.units.iloc[blocks[name].columns],
         )
-        notes += [
-            f"{name}: {note}" if len(recordings) > 1 else note for note in (*data.notes, *left_out)
-        ]
+        notes += [f"{name}: {note}" if len(recordings) > 1 else note for note in data.notes]
     if len(blocks) == 1 and stratify is None and n_trials is None:
         ((name, block),) = blocks.items()
         part = _Part(block.values, block.design.codes, block.design.blocked)

@@ -8,8 +8,8 @@ import numpy as np
 from numba import njit
 
 from spikeassay.core.arrays import Array, Floats, Ints
-from spikeassay.core.design import Design
-from spikeassay.decoding.lda import LDA
+from spikeassay.decoding.decoders.lda import LDA
+from spikeassay.stats.design import Design
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,8 +12,8 @@ from spikeassay.core.arrays import Array, Bools, Floats, Ints
 from spikeassay.core.errors import require_at_least
 from spikeassay.core.parallel import parallel_map
 from spikeassay.decoding.accuracy import PERMUTATIONS
-from spikeassay.decoding.decoders import Teach
-from spikeassay.decoding.learner import Rule
+from spikeassay.decoding.decoders.choice import Teach
+from spikeassay.decoding.decoders.learner import Rule
 from spikeassay.decoding.population import Population
 
 Result = TypeVar("Result")

@@ -9,14 +9,14 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from spikeassay.core.arrays import Array, Ints, Seed
-from spikeassay.core.design import Design
 from spikeassay.core.errors import InputError, find_name, require_at_least
-from spikeassay.core.prepare import Label
 from spikeassay.decoding.accuracy import accuracy_columns, balanced_accuracy, confusion_matrix
-from spikeassay.decoding.decoders import Decoder, choose_decoder
-from spikeassay.decoding.learner import Rule
+from spikeassay.decoding.decoders.choice import Decoder, choose_decoder
+from spikeassay.decoding.decoders.learner import Rule
 from spikeassay.decoding.population import Recordings, gather, prepare_each
 from spikeassay.decoding.validation import Validation, largest_null_p
+from spikeassay.stats.design import Design
+from spikeassay.stats.prepare import Label
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,7 +108,7 @@ def decode(
                 "Your own folds need one recording used whole, and two or more folds with one "
                 "for each trial."
             )
-        rows = data.rows[data.totals().complete_block()[0].rows]
+        rows = data.rows[data.totals().complete_block().rows]
         own, n_repeats = np.unique(np.asarray(folds)[rows], return_inverse=True)[1], 1
     predicted, weights = np.empty((n_repeats, design.n_trials), np.int64), []
     for row in predicted:

@@ -7,12 +7,13 @@ import numpy as np
 import pandas as pd
 
 from spikeassay.core.arrays import Floats, Ints, Seed
-from spikeassay.core.design import Design
-from spikeassay.core.errors import InputError, counted, listed, require_at_least
+from spikeassay.core.errors import InputError, require_at_least
 from spikeassay.core.parallel import seeded_map
-from spikeassay.core.prepare import Data, Label, Prepared, prepare
-from spikeassay.information.binning import discretise
+from spikeassay.core.wording import counted, listed
 from spikeassay.information.breakdown import TERMS, breakdown
+from spikeassay.information.estimators.binning import discretise
+from spikeassay.stats.design import Design
+from spikeassay.stats.prepare import Data, Label, Prepared, prepare
 
 MAX_WORDS = 4096
 _QUARTERS = 4

@@ -7,14 +7,19 @@ import pandas as pd
 from scipy.special import chdtri
 
 from spikeassay.core.arrays import Array, Floats, Ints, Seed
-from spikeassay.core.design import Design
 from spikeassay.core.errors import require_at_least
 from spikeassay.core.parallel import batch_sizes, parallel_map, seeded_map
-from spikeassay.core.prepare import Cohort, Data, Label, prepare
-from spikeassay.core.significance import cluster_masses, exceedances, permutation_p_values, q_values
-from spikeassay.core.sums import shuffled_sums
-from spikeassay.information.levels import find_levels
-from spikeassay.information.smooth import DEGREE, smooth_information
+from spikeassay.information.estimators.levels import find_levels
+from spikeassay.information.estimators.smooth import DEGREE, smooth_information
+from spikeassay.stats.design import Design
+from spikeassay.stats.prepare import Cohort, Data, Label, prepare
+from spikeassay.stats.significance import (
+    cluster_masses,
+    exceedances,
+    permutation_p_values,
+    q_values,
+)
+from spikeassay.stats.sums import shuffled_sums
 
 _LEVEL = 0.05
 _BOOTSTRAPS = 200
@@ -151,8 +156,8 @@ def time_course(
         jobs=jobs,
         title="Latencies",
     )
-    block, notes = data.complete_block()
-    if notes:
+    block = data.complete_block()
+    if block.values is not data.values:
         groups = np.array_split(block.values, -(-block.columns.size // at_once), axis=1)
         courses = parallel_map(
             lambda v: _Course.of(v, block.design), groups, jobs=jobs, title="Mean information"
@@ -165,7 +170,7 @@ def time_course(
         _summary(bits[0], time, p.min(axis=1), q, latencies).set_axis(data.units.index),
         mean,
         summary,
-        (*data.notes, *notes),
+        data.notes,
     )
 
 

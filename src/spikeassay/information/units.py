@@ -6,14 +6,15 @@ import numpy as np
 import pandas as pd
 
 from spikeassay.core.arrays import Floats, Seed
-from spikeassay.core.errors import counted, listed, require_at_least
+from spikeassay.core.errors import require_at_least
 from spikeassay.core.parallel import parallel_map
-from spikeassay.core.prepare import Cohort, Data, Label, Prepared, prepare
-from spikeassay.core.significance import q_values
-from spikeassay.information.binning import MOST_COUNTS, has_counts
-from spikeassay.information.estimators import Estimator
-from spikeassay.information.permutation import Testable, label_p_values
-from spikeassay.information.rolls import rolls_information
+from spikeassay.core.wording import counted, listed
+from spikeassay.information.estimators.binning import MOST_COUNTS, has_counts
+from spikeassay.information.estimators.choice import Estimator
+from spikeassay.information.estimators.rolls import rolls_information
+from spikeassay.information.estimators.scores import Testable, label_p_values
+from spikeassay.stats.prepare import Cohort, Data, Label, Prepared, prepare
+from spikeassay.stats.significance import q_values
 
 _BITS = ("info_bits", "info_bits_low", "info_bits_high", "info_rolls_bits")
 _MOST_TABLE_ROWS = 4096  # units x conditions in one task, which bounds its memory

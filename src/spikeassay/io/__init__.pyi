@@ -1,9 +1,9 @@
-from .arrays import read_arrays as read_arrays
-from .arrays import write_arrays as write_arrays
-from .phy_params import PhyParams as PhyParams
-from .phy_params import read_params as read_params
-from .phy_writer import write_phy as write_phy
-from .raw import RawBinary as RawBinary
-from .raw import find_raw as find_raw
+from .phy.params import PhyParams as PhyParams
+from .phy.params import read_params as read_params
+from .phy.raw import RawBinary as RawBinary
+from .phy.raw import find_raw as find_raw
+from .phy.writer import write_phy as write_phy
+from .results.models import read_arrays as read_arrays
+from .results.models import write_arrays as write_arrays
 from .source import read as read
-from .text import read_table as read_table
+from .tables.text import read_table as read_table

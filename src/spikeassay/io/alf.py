@@ -8,15 +8,16 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from spikeassay.core.errors import InputError, counted, find_name, listed
+from spikeassay.core.errors import InputError, find_name
 from spikeassay.core.limits import check_size
 from spikeassay.core.recording import Recording
 from spikeassay.core.spikes import Spikes
-from spikeassay.io.npy import map_array
+from spikeassay.core.wording import counted, listed
+from spikeassay.io.arrays.npy import map_array
+from spikeassay.io.arrays.tables import as_column
 from spikeassay.io.options import ReadOptions
 from spikeassay.io.screening import dropped_notes
-from spikeassay.io.text import read_table
-from spikeassay.io.variable_tables import as_column
+from spikeassay.io.tables.text import read_table
 
 Attributes = dict[str, list[Path]]
 Objects = dict[str, Attributes]

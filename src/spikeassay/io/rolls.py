@@ -8,9 +8,10 @@ import numpy as np
 import pandas as pd
 
 from spikeassay.core.arrays import Array
-from spikeassay.core.errors import InputError, counted, listed
+from spikeassay.core.errors import InputError
 from spikeassay.core.recording import Recording
 from spikeassay.core.responses import make_responses
+from spikeassay.core.wording import counted, listed
 from spikeassay.io.binary import Variables
 from spikeassay.io.options import ReadOptions
 

@@ -3,9 +3,10 @@
 import numpy as np
 
 from spikeassay.core.arrays import Bools
-from spikeassay.core.errors import InputError, counted, listed
+from spikeassay.core.errors import InputError
 from spikeassay.core.spikes import Spikes
 from spikeassay.core.trials import split_unit
+from spikeassay.core.wording import counted, listed
 
 _CURATION_KEYS = ("curation", "quality", "group", "label", "clustergroup", "unitquality")
 

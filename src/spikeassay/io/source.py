@@ -7,14 +7,15 @@ from pathlib import Path
 
 import pandas as pd
 
-from spikeassay.core.errors import InputError, find_name, listed
+from spikeassay.core.errors import InputError, find_name
 from spikeassay.core.recording import Recording
 from spikeassay.core.trials import TICKS_PER_SECOND
+from spikeassay.core.wording import listed
 from spikeassay.io.options import ReadOptions
-from spikeassay.io.packed_tables import split_sheet
-from spikeassay.io.phy import is_phy, read_phy
+from spikeassay.io.phy.folder import is_phy, read_phy
 from spikeassay.io.screening import time_notes, without_noise
-from spikeassay.io.text import load_table
+from spikeassay.io.tables.packed import split_sheet
+from spikeassay.io.tables.text import load_table
 
 Reader = Callable[[Path, ReadOptions], Recording]
 
@@ -122,10 +123,10 @@ def _reader_for(path: Path) -> Reader:
     if is_phy(path):
         return read_phy
     if has_variables(path):
-        from spikeassay.io.variables import read_variables
+        from spikeassay.io.arrays.variables import read_variables
 
         return read_variables
-    from spikeassay.io.nwb import is_nwb, read_nwb
+    from spikeassay.io.nwb.file import is_nwb, read_nwb
 
     if is_nwb(path):
         return read_nwb
@@ -145,9 +146,9 @@ def _reader_for(path: Path) -> Reader:
 
 
 def _read_text(path: Path, options: ReadOptions) -> Recording:
-    from spikeassay.io.count_table import read_count_table
     from spikeassay.io.rolls import is_rolls, read_rolls
-    from spikeassay.io.spike_table import read_spike_table
+    from spikeassay.io.tables.counts import read_count_table
+    from spikeassay.io.tables.spikes import read_spike_table
 
     if is_rolls(path):
         return read_rolls(path, options)
@@ -158,7 +159,7 @@ def _read_text(path: Path, options: ReadOptions) -> Recording:
 
 def _read_trials(path: Path) -> pd.DataFrame:
     if has_variables(path):
-        from spikeassay.io.variables import read_trial_variables
+        from spikeassay.io.arrays.variables import read_trial_variables
 
         return read_trial_variables(path)
     table = load_table(path)

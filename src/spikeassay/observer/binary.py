@@ -8,8 +8,9 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from spikeassay.core.arrays import Array, Bools, Ints
-from spikeassay.core.errors import InputError, listed
+from spikeassay.core.errors import InputError
 from spikeassay.core.responses import BASELINE, ResponsesLike, as_responses
+from spikeassay.core.wording import listed
 
 MAX_BITS = 256
 

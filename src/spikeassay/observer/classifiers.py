@@ -9,7 +9,8 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from spikeassay.core.arrays import Array, Floats
-from spikeassay.core.errors import InputError, counted
+from spikeassay.core.errors import InputError
+from spikeassay.core.wording import counted
 from spikeassay.observer.kernel import Ideal, Towards, ideal
 from spikeassay.observer.linearising import Method, linear_ideal
 

@@ -9,15 +9,16 @@ import pandas as pd
 from scipy.special import ndtr
 
 from spikeassay.core.arrays import Array, Bools, Floats, Ints, Seed
-from spikeassay.core.design import Design
-from spikeassay.core.errors import InputError, counted, listed, require_at_least
+from spikeassay.core.errors import InputError, require_at_least
 from spikeassay.core.parallel import seeded_map
-from spikeassay.core.prepare import Data, Label, prepare
-from spikeassay.core.significance import q_values
+from spikeassay.core.wording import counted, listed
 from spikeassay.observer.binary import unit_positions, words_of
 from spikeassay.observer.kernel import Towards, ideal, logistic_chance
 from spikeassay.observer.linearising import Method, checked_method, linear_ideal
 from spikeassay.observer.questions import as_question
+from spikeassay.stats.design import Design
+from spikeassay.stats.prepare import Data, Label, prepare
+from spikeassay.stats.significance import q_values
 
 _TRIALS_WORTH_PROCESSES = 100_000  # over all units: about four seconds on one core
 _DECODERS = ("ideal", "linear_ideal", "logistic", "majority")

@@ -8,9 +8,9 @@ from numpy.typing import ArrayLike
 
 from spikeassay.core.arrays import Array, Bools, Floats
 from spikeassay.core.errors import InputError, find_name
-from spikeassay.core.logistic import Logistic
 from spikeassay.observer.binary import Words, as_bits
 from spikeassay.observer.cube import all_words, smooth, word_indices
+from spikeassay.stats.logistic import Logistic
 
 Towards = Literal["logistic", "zero"]
 

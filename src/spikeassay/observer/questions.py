@@ -8,9 +8,10 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from spikeassay.core.arrays import Floats
-from spikeassay.core.errors import InputError, find_name, listed
+from spikeassay.core.errors import InputError, find_name
 from spikeassay.core.labels import code_labels
-from spikeassay.core.prepare import Prepared
+from spikeassay.core.wording import listed
+from spikeassay.stats.prepare import Prepared
 
 
 def rose(intensity: ArrayLike, *, by: float = 0.2, background: float = 0.0) -> Floats:

@@ -9,23 +9,24 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from spikeassay.core.errors import counted
-from spikeassay.core.prepare import Prepared
 from spikeassay.core.spikes import Spikes
 from spikeassay.core.windows import Window, Windows
-from spikeassay.report import population
-from spikeassay.report.findings import findings, joint_findings
-from spikeassay.report.methods import methods
-from spikeassay.report.page import Browser, Column, Page, Row, Section, Table
-from spikeassay.report.panels import Panel
-from spikeassay.report.single_units import (
+from spikeassay.core.wording import counted, span
+from spikeassay.report.figures import tuning as population
+from spikeassay.report.figures.information import information_panel
+from spikeassay.report.figures.units import (
     AlignedSpikes,
     condition_axis,
     polar_tuning_panel,
     tuning_panel,
 )
+from spikeassay.report.findings import findings, joint_findings
+from spikeassay.report.methods import methods
+from spikeassay.report.page import Browser, Column, Page, Row, Section, Table
+from spikeassay.report.panels import Panel
 from spikeassay.report.unit_table import unit_columns, unit_summary
-from spikeassay.report.wording import LEVEL, span
+from spikeassay.stats.levels import SIGNIFICANCE_LEVEL
+from spikeassay.stats.prepare import Prepared
 
 if TYPE_CHECKING:
     from spikeassay.tuning import Fits
@@ -124,12 +125,15 @@ def _subtitle(analyses: Sequence[Analysis]) -> str:
 
 
 def _overview(analyses: Sequence[Analysis]) -> Table:
-    tuned = [a.units["q_value"].dropna().lt(LEVEL).astype(float).sum(min_count=1) for a in analyses]
+    tuned = [
+        a.units["q_value"].dropna().lt(SIGNIFICANCE_LEVEL).astype(float).sum(min_count=1)
+        for a in analyses
+    ]
     columns = [
         Column("Recording", pd.Series([a.name for a in analyses])),
         Column("Trials", pd.Series([a.prepared.design.n_trials for a in analyses])),
         Column("Units", pd.Series([len(a.units) for a in analyses])),
-        Column(f"Units with q < {LEVEL}", pd.Series(tuned), ".0f"),
+        Column(f"Units with q < {SIGNIFICANCE_LEVEL}", pd.Series(tuned), ".0f"),
         Column("Mean bits", pd.Series([a.units["info_bits"].mean() for a in analyses]), ".3f"),
     ]
     return Table(columns)
@@ -137,7 +141,7 @@ def _overview(analyses: Sequence[Analysis]) -> Table:
 
 def _population_panels(analysis: Analysis) -> list[Panel]:
     units, period = analysis.units, analysis.prepared.period
-    panels = [population.information_panel(units)]
+    panels = [information_panel(units)]
     for kind in population.angle_kinds(period):
         if units[f"preferred_{kind}"].notna().any():
             panels.append(population.preferred_panel(units, kind))
@@ -204,7 +208,11 @@ def _rows(
                 most_trials=min(_MOST_RASTER_ROWS, _ALL_RASTER_ROWS // n_drawn),
             )
         if draw:
-            fitted = curves[unit] if curves is not None and record["q_value"] < LEVEL else None
+            fitted = (
+                curves[unit]
+                if curves is not None and record["q_value"] < SIGNIFICANCE_LEVEL
+                else None
+            )
             panels.append(
                 tuning_panel(layout, mean, sem, quantity=quantity, over=over, fitted=fitted)
             )

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pandas as pd
 
-from spikeassay.core.errors import counted
+from spikeassay.core.wording import counted
 from spikeassay.report.page import Browser, Column, Page
 
 

@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from spikeassay.core.errors import counted, listed
-from spikeassay.report import decoding_panels as panels
+from spikeassay.core.wording import counted, listed, percent
+from spikeassay.report.figures import decoding as panels
+from spikeassay.report.figures.decoding import confusion_panel, size_curve_panel
 from spikeassay.report.findings import decoding_finding
 from spikeassay.report.methods import decoding_method
 from spikeassay.report.page import Column, Page, Section, Table
 from spikeassay.report.panels import Panel
-from spikeassay.report.population import confusion_panel, size_curve_panel
-from spikeassay.report.wording import LEVEL, percent
+from spikeassay.stats.levels import SIGNIFICANCE_LEVEL
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -127,7 +127,10 @@ def _findings(results: DecodingResults) -> list[str]:
     if results.comparisons is not None and len(results.comparisons):
         found.append(_differences(results.comparisons))
     if (course := results.courses.get(EVERY_UNIT)) is not None and course["p_value"].notna().any():
-        above, best = course["p_value"] <= LEVEL, course.iloc[course["accuracy"].argmax()]
+        above, best = (
+            course["p_value"] <= SIGNIFICANCE_LEVEL,
+            course.iloc[course["accuracy"].argmax()],
+        )
         peak = f", and best about {1000 * best['time']:.0f} ms" if above.any() else ""
         found.append(
             f"Decoding is above chance in {above.sum()} of {counted(len(course), 'time bin')} "
@@ -151,7 +154,7 @@ def _differences(table: pd.DataFrame) -> str:
             f"{counted(row['n_units'], 'unit')} (q = {row['q_value']:.2g})"
         )
 
-    different = table[table["q_value"] < LEVEL].sort_values("q_value")
+    different = table[table["q_value"] < SIGNIFICANCE_LEVEL].sort_values("q_value")
     if len(table) == 1:
         return (
             "At equal size the groups "

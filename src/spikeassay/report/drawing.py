@@ -26,7 +26,7 @@ _WIDE_FONTS = ("Noto Sans CJK JP", "Arial Unicode MS", "Microsoft YaHei", "Malgu
 Legend = list[tuple[Artist, str]]
 
 
-def plot_panel(panel: Panel, *, ax: Axes | None = None) -> Axes:
+def draw_panel(panel: Panel, *, ax: Axes | None = None) -> Axes:
     """Draw any panel of a report on `ax`, or on a new figure, and return the axes.
 
     Raises

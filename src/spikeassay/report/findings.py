@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from spikeassay.core.errors import counted
-from spikeassay.report.population import Kind, angle_kinds, selective
-from spikeassay.report.wording import LEVEL, percent
+from spikeassay.core.wording import counted, percent
+from spikeassay.report.figures.tuning import Kind, angle_kinds, selective
+from spikeassay.stats.levels import SIGNIFICANCE_LEVEL
 
 if TYPE_CHECKING:
     from spikeassay.decoding import SizeCurve
@@ -34,15 +34,15 @@ def joint_findings(analyses: Sequence[Analysis]) -> list[str]:
     q = pd.concat([analysis.units["q_value"] for analysis in analyses]).dropna()
     total = (
         f'Over {len(analyses)} recordings, an effect of "{analyses[0].prepared.label}" was found '
-        f"in {(q < LEVEL).sum():,} of {counted(len(q), 'tested unit')}, at a false-discovery rate "
-        f"of {LEVEL:.0%} within each recording."
+        f"in {(q < SIGNIFICANCE_LEVEL).sum():,} of {counted(len(q), 'tested unit')}, "
+        f"at a false-discovery rate of {SIGNIFICANCE_LEVEL:.0%} within each recording."
     )
     return [total, *each] if len(q) else each
 
 
 def tuning_finding(units: pd.DataFrame, label: str) -> str:
     """Say in how many units the label matters."""
-    tested, tuned = units["q_value"].notna().sum(), (units["q_value"] < LEVEL).sum()
+    tested, tuned = units["q_value"].notna().sum(), (units["q_value"] < SIGNIFICANCE_LEVEL).sum()
     if not tested:
         return (
             f'No unit could be tested for an effect of "{label}": there are too few blocks or '
@@ -51,10 +51,11 @@ def tuning_finding(units: pd.DataFrame, label: str) -> str:
     among = counted(tested, "unit" if tested == len(units) else "tested unit")
     if not tuned:
         where = f"any of the {among}" if tested > 1 else f"the {among}"
-        return f'No effect of "{label}" was found in {where} (false-discovery rate {LEVEL:.0%}).'
+        rate = f"false-discovery rate {SIGNIFICANCE_LEVEL:.0%}"
+        return f'No effect of "{label}" was found in {where} ({rate}).'
     return (
         f'The response depends on "{label}" in {tuned:,} of {among} '
-        f"(false-discovery rate {LEVEL:.0%})."
+        f"(false-discovery rate {SIGNIFICANCE_LEVEL:.0%})."
     )
 
 
@@ -68,7 +69,9 @@ def decoding_finding(curve: SizeCurve, label: str) -> str:
         stated = (
             f"p = {p:.2g}" + floor * f", the least that {curve.n_permutations:,} shuffles allow"
         )
-        verdict = f"This is {'' if p < LEVEL else 'not reliably '}above chance ({stated})."
+        verdict = (
+            f"This is {'' if p < SIGNIFICANCE_LEVEL else 'not reliably '}above chance ({stated})."
+        )
     interval = ""
     if np.isfinite(last["accuracy_low"]):
         limits = f"{percent(last['accuracy_low'])} to {percent(last['accuracy_high'])}"
@@ -93,7 +96,7 @@ def information_finding(units: pd.DataFrame) -> str:
         return f"Unit {best.name} carries {value} a trial{interval}, corrected for sampling."
     mean = f"A unit carries {bits.mean():z.2f} bits a trial on average, corrected for sampling"
     # The largest of many noisy estimates is worth naming only if that unit passed its test.
-    if not best["q_value"] < LEVEL:
+    if not best["q_value"] < SIGNIFICANCE_LEVEL:
         return f"{mean}."
     return f"{mean}; unit {best.name} has the highest estimate, {value}."
 

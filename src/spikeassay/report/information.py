@@ -9,16 +9,16 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from spikeassay.core.errors import counted
-from spikeassay.core.prepare import Prepared
+from spikeassay.core.wording import counted
+from spikeassay.report.figures.information import course_panel, information_panel, synergy_panel
+from spikeassay.report.figures.rolls import population_curve_panel
 from spikeassay.report.findings import information_finding, tuning_finding
 from spikeassay.report.methods import INFORMATION_METHOD
 from spikeassay.report.page import Browser, Column, Page, Row, Section, Table
-from spikeassay.report.panels import BLUE, GREY, INK, ORANGE, Axis, Lines, Panel, Points
-from spikeassay.report.population import information_panel
-from spikeassay.report.rolls_figures import population_curve_panel
 from spikeassay.report.unit_table import unit_columns
-from spikeassay.report.wording import LEVEL, design_summary
+from spikeassay.report.wording import design_summary
+from spikeassay.stats.levels import SIGNIFICANCE_LEVEL
+from spikeassay.stats.prepare import Prepared
 
 if TYPE_CHECKING:
     from spikeassay.information import PopulationCurve, TimeCourse
@@ -83,40 +83,6 @@ def information_page(results: InformationResults, notes: Sequence[str]) -> Page:
     )
 
 
-def course_panel(bins: pd.DataFrame, title: str = "Information over time") -> Panel:
-    """One unit's rows of `TimeCourse.bins`, or `TimeCourse.mean`."""
-    time, bits = bins["time"].to_numpy(), bins["info_bits"].to_numpy()
-    inside = (bins["p_cluster"] < LEVEL).to_numpy()
-    band = Lines(time, bits, bins["info_bits_low"].to_numpy(), bins["info_bits_high"].to_numpy())
-    return Panel(
-        title,
-        Axis("Time from event (s)"),
-        Axis("Bits a bin", zero=True),
-        (band, Points(time[inside], bits[inside], color=ORANGE, label=f"cluster p < {LEVEL}")),
-        "With 95% intervals. A cluster shows that there is information, not where it begins.",
-    )
-
-
-def synergy_panel(groups: pd.DataFrame) -> Panel:
-    """Each group's joint information against the sum of its members'."""
-    known = groups.dropna(subset="joint_bits")
-    linear, joint = known["linear_bits"].to_numpy(), known["joint_bits"].to_numpy()
-    clear = (known["synergy_bits"].abs() > 2 * known["synergy_se"]).to_numpy()
-    names = np.array([" + ".join(map(str, members)) for members in known["units"]])
-    ends = np.array([min(linear.min(), 0), linear.max()])
-    dots = (
-        Points(linear[own], joint[own], color=color, label=label, names=tuple(names[own].tolist()))
-        for own, color, label in ((~clear, GREY, "within 2 s.e."), (clear, BLUE, "beyond 2 s.e."))
-    )
-    return Panel(
-        "Joint against summed information",
-        Axis("Sum of the members' bits"),
-        Axis("Joint bits"),
-        (Lines(ends, ends, colors=(INK,), dashed=True), *dots),
-        "Below the diagonal a group is redundant; above it, synergistic.",
-    )
-
-
 def _breakdown(groups: pd.DataFrame) -> Table:
     bits = groups[[f"{term}_bits" for term in _TERMS]]
     columns = [
@@ -141,7 +107,7 @@ def _timing(course: TimeCourse) -> str:
     mean = course.mean_summary
     if np.isnan(mean["p_value"]):
         return "Information over time could not be tested."
-    if not mean["p_value"] < LEVEL:
+    if not mean["p_value"] < SIGNIFICANCE_LEVEL:
         return (
             "The mean over units holds no significant stretch of information (p = "
             f"{mean['p_value']:.2g})."

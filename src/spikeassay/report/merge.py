@@ -9,12 +9,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from spikeassay.core.errors import counted, listed
 from spikeassay.core.spikes import Spikes
+from spikeassay.core.wording import counted, listed, percent, span
 from spikeassay.report.merge_units import unit_browser
 from spikeassay.report.page import Column, Page, Section, Table
 from spikeassay.report.panels import BLUE, GREY, PALETTE, Axis, Bars, Heatmap, Panel, Points
-from spikeassay.report.wording import percent, span
 
 if TYPE_CHECKING:
     from spikeassay.consensus import Merged

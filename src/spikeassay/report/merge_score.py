@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from spikeassay.core.errors import counted
+from spikeassay.core.wording import counted
 from spikeassay.report.page import Browser, Column, Page, Row, Section
 from spikeassay.report.panels import Axis, Panel, Points
 

@@ -7,7 +7,8 @@ from importlib.metadata import version
 from typing import TYPE_CHECKING
 
 from spikeassay.core.windows import Window
-from spikeassay.report.wording import LEVEL, span
+from spikeassay.core.wording import span
+from spikeassay.stats.levels import SIGNIFICANCE_LEVEL
 
 if TYPE_CHECKING:
     from spikeassay.decoding import SizeCurve
@@ -17,7 +18,7 @@ _TEST = (
     "Whether a unit's response depended on the condition was tested by permuting the labels; the "
     "statistic was the between-condition sum of squares of the first two orthonormal polynomials "
     "in the square root of the response. The false-discovery rate over a recording's units was "
-    f"held at {LEVEL:.0%} (Benjamini and Hochberg, 1995). "
+    f"held at {SIGNIFICANCE_LEVEL:.0%} (Benjamini and Hochberg, 1995). "
 )
 INFORMATION_METHOD = (
     "Mutual information between condition and response was estimated from a penalised "
@@ -119,7 +120,7 @@ def _angles(filled: set[str], baseline: Window | None) -> Iterable[str]:
     if filled & {"orientation_p", "direction_p"}:
         yield (
             "Each vector was tested against zero by a Welch-type T² test with moderated "
-            f"variances, at a false-discovery rate of {LEVEL:.0%} over units."
+            f"variances, at a false-discovery rate of {SIGNIFICANCE_LEVEL:.0%} over units."
         )
     for index, other in (("osi", "orthogonal"), ("dsi", "opposite")):
         if index in filled:

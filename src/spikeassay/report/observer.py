@@ -3,28 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
-from itertools import cycle
 from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
-from spikeassay.core.arrays import Array
-from spikeassay.core.errors import counted
+from spikeassay.core.wording import counted, percent
+from spikeassay.report.figures.observer import accuracy_panel, cube_panel, filter_panel
 from spikeassay.report.page import Browser, Column, Page, Row, Section
-from spikeassay.report.panels import (
-    BLUE,
-    GREY,
-    INK,
-    ORANGE,
-    PALETTE,
-    Axis,
-    Lines,
-    Mark,
-    Panel,
-    Points,
-)
-from spikeassay.report.wording import LEVEL, percent
+from spikeassay.stats.levels import SIGNIFICANCE_LEVEL
 
 if TYPE_CHECKING:
     from spikeassay.observer import Comparison
@@ -110,92 +97,16 @@ def observer_page(
 
 
 def _verdict(table: pd.DataFrame) -> str:
-    helped, units = table[table["gain_q"] < LEVEL], counted(len(table), "unit")
+    helped, units = table[table["gain_q"] < SIGNIFICANCE_LEVEL], counted(len(table), "unit")
     if table["gain_q"].isna().all():
         return "Whether nonlinearity helps could not be tested: there are too few blocks."
     if helped.empty:
         return (
             f"No gain from nonlinearity was found in the {units} (false-discovery rate "
-            f"{LEVEL:.0%})."
+            f"{SIGNIFICANCE_LEVEL:.0%})."
         )
     return (
         f"Linear decoding loses in {len(helped):,} of {units}: there the ideal observer leads by "
-        f"{100 * helped['gain'].mean():.1f} points on average (false-discovery rate {LEVEL:.0%})."
-    )
-
-
-def accuracy_panel(table: pd.DataFrame) -> Panel:
-    """Each unit's ideal observer against its best linear rule."""
-    linear = 100 * table[list(_DECODERS)[1:]].max(axis=1).to_numpy()
-    ideal, helped = 100 * table["ideal"].to_numpy(), (table["gain_q"] < LEVEL).to_numpy()
-    ends = np.array([np.nanmin([linear, ideal]) - 2, min(np.nanmax([linear, ideal]) + 2, 100)])
-    dots = (
-        Points(
-            linear[own],
-            ideal[own],
-            color=color,
-            label=label,
-            names=tuple(map(str, table.index[own])),
-        )
-        for own, color, label in (
-            (~helped, BLUE, "no gain found"),
-            (helped, ORANGE, f"q < {LEVEL}"),
-        )
-    )
-    marks: tuple[Mark, ...] = (Lines(ends, ends, colors=(INK,), dashed=True), *dots)
-    return Panel(
-        "Does nonlinearity help?",
-        Axis("Best linear rule (%)"),
-        Axis("Ideal observer (%)"),
-        marks,
-        "Held-out accuracy; a dot a unit.",
-    )
-
-
-def filter_panel(bits: pd.DataFrame) -> Panel:
-    """One unit's rows of `Comparison.filters`."""
-    members = list(bits.groupby("member", sort=False))
-    marks: list[Lines | Points] = []
-    for (member, own), color in zip(members, cycle(PALETTE)):
-        time, weight = np.nan_to_num(own["time"].to_numpy()), own["weight"].to_numpy()
-        marks += [
-            Lines(time, weight, colors=(color,)),
-            Points(time, weight, color=color, label=str(member) * (len(members) > 1)),
-        ]
-    caption = (
-        "Yes where the weights of the bins with a spike add up to over "
-        f"{bits['threshold'].iloc[0]:.2f}."
-    )
-    return Panel(
-        "Linear filter",
-        Axis("Time from event (s)"),
-        Axis("Weight", zero=True),
-        tuple(marks),
-        caption,
-    )
-
-
-def cube_panel(answers: Array) -> Panel:
-    """The eight words of three bits as a cube, with the ideal observer's answers."""
-    words, yes = (np.arange(8)[:, None] >> np.arange(3)) & 1, np.asarray(answers, bool)
-    x, y = (words @ [[1, 0], [0, 1], [0.45, 0.35]]).T
-    path = [0, 1, 3, 2, 0, 4, 5, 1, 5, 7, 3, 7, 6, 2, 6, 4]
-    names = np.array(["".join(map(str, word)) for word in words])
-    marks: tuple[Mark, ...] = (
-        Lines(x[path], y[path], colors=(GREY,)),
-        *(
-            Points(x[own], y[own], color=color, label=label, names=tuple(names[own].tolist()))
-            for own, color, label in ((yes, ORANGE, "yes"), (~yes, BLUE, "no"))
-        ),
-    )
-    first, second = (
-        Axis(f"Spike in the {n} third", (-0.15, 1.6), np.arange(2), ("0", "1"))
-        for n in ("first", "second")
-    )
-    return Panel(
-        "Answers for three bits",
-        first,
-        second,
-        marks,
-        "The far face has a spike in the last third of the word.",
+        f"{100 * helped['gain'].mean():.1f} points on average "
+        f"(false-discovery rate {SIGNIFICANCE_LEVEL:.0%})."
     )

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from spikeassay.core.errors import counted
-from spikeassay.report import rolls_figures
+from spikeassay.core.wording import counted
+from spikeassay.report.figures import rolls as rolls_figures
 from spikeassay.report.page import Column, Page, Section, Table
 
 if TYPE_CHECKING:

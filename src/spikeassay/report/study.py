@@ -7,11 +7,11 @@ from itertools import cycle
 import numpy as np
 import pandas as pd
 
-from spikeassay.core.errors import counted, listed
-from spikeassay.core.evidence import evidence_means
+from spikeassay.core.wording import counted, listed, percent
 from spikeassay.report.page import Browser, Column, Page, Row, Section, Table
 from spikeassay.report.panels import INK, PALETTE, Axis, Lines, Mark, Panel, Points
-from spikeassay.report.wording import LEVEL, percent
+from spikeassay.stats.groups import evidence_means
+from spikeassay.stats.levels import SIGNIFICANCE_LEVEL
 
 MEASURES = {
     "info_bits": "Mean bits a unit",
@@ -79,7 +79,7 @@ def study_page(study: Study, notes: Sequence[str], command: str) -> Page:
         "compared "
         f"with one mean for each {study.by}, by Welch's t-test (paired where each was in both "
         "groups), "
-        f"with the false-discovery rate held at {LEVEL:.0%} over measures and pairs."
+        f"with the false-discovery rate held at {SIGNIFICANCE_LEVEL:.0%} over measures and pairs."
     )
     subtitle = f"{counted(len(table), 'recording')} · {counted(table['n_units'].sum(), 'unit')}"
     return Page(
@@ -95,7 +95,10 @@ def study_page(study: Study, notes: Sequence[str], command: str) -> Page:
 
 
 def _finding(column: str, rows: pd.DataFrame, by: str) -> str:
-    lead, different = f'By "{column}", counting each {by} once,', rows[rows["q_value"] < LEVEL]
+    lead, different = (
+        f'By "{column}", counting each {by} once,',
+        rows[rows["q_value"] < SIGNIFICANCE_LEVEL],
+    )
     if rows["q_value"].isna().all():
         return f"{lead} there are too few for a test."
     if different.empty:

@@ -2,11 +2,8 @@
 
 import pandas as pd
 
-from spikeassay.core.errors import counted
-from spikeassay.core.prepare import Prepared
-
-LEVEL = 0.05
-"""The p or q value below which a report calls a result significant."""
+from spikeassay.core.wording import counted
+from spikeassay.stats.prepare import Prepared
 
 
 def condition_names(conditions: pd.Index, period: float | None = None) -> tuple[str, ...]:
@@ -23,13 +20,3 @@ def design_summary(data: Prepared) -> str:
     return " · ".join(
         [counted(len(data.units), "unit"), counted(data.design.n_trials, "trial"), conditions]
     )
-
-
-def percent(share: float) -> str:
-    """Write a share as a percentage: ``12.5%``, or ``0.33%`` where it is small."""
-    return f"{share:.2%}" if 0 < share < 0.01 else f"{share:.1%}"
-
-
-def span(first: float, last: float) -> str:
-    """Write a range of numbers, or the one number if it has no width."""
-    return f"{first:,g}" if first == last else f"{first:,g} to {last:,g}"

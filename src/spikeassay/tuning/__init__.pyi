@@ -5,9 +5,9 @@ from .counts import count_index as count_index
 from .counts_means import group_means as group_means
 from .fits import Fits as Fits
 from .fits import fit as fit
+from .ranks import dunn as dunn
 from .ranks import mann_whitney as mann_whitney
 from .ranks import rank_test as rank_test
-from .ranks_pairs import dunn as dunn
 from .resampled import bootstrap as bootstrap
 from .studies import Robustness as Robustness
 from .studies import robustness as robustness

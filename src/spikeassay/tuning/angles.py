@@ -7,10 +7,11 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from spikeassay.core.arrays import Floats, Seed
-from spikeassay.core.errors import InputError, counted, require_at_least
+from spikeassay.core.errors import InputError, require_at_least
 from spikeassay.core.parallel import batch_sizes
-from spikeassay.core.prepare import Cohort, Data, Label, Prepared, prepare
-from spikeassay.core.significance import exceedances
+from spikeassay.core.wording import counted
+from spikeassay.stats.prepare import Cohort, Data, Label, Prepared, prepare
+from spikeassay.stats.significance import exceedances
 from spikeassay.tuning import repeats, vectors
 from spikeassay.tuning.index_functions import PEAK_INDICES, Curves
 

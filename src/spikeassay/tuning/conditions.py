@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from spikeassay.core.prepare import Data, Label, prepare
-from spikeassay.core.sums import sum_by
+from spikeassay.stats.prepare import Data, Label, prepare
+from spikeassay.stats.sums import sum_by
 
 
 def condition_means(responses: Data, label: Label = None) -> pd.DataFrame:

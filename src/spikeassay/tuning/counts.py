@@ -7,7 +7,8 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from spikeassay.core.arrays import Floats
-from spikeassay.core.errors import InputError, counted, find_name
+from spikeassay.core.errors import InputError, find_name
+from spikeassay.core.wording import counted
 
 Kind: TypeAlias = Literal["fraction", "ratio", "difference", "contrast"]
 

@@ -6,10 +6,10 @@ from numpy.typing import ArrayLike
 from scipy.special import ndtr, stdtrit
 
 from spikeassay.core.arrays import Floats, Seed
-from spikeassay.core.design import Design
 from spikeassay.core.errors import InputError, require_at_least
 from spikeassay.core.labels import code_labels
 from spikeassay.core.parallel import batch_sizes
+from spikeassay.stats.design import Design
 
 _WEIGHTS_AT_ONCE = 2**21
 

@@ -8,9 +8,10 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from spikeassay.core.arrays import Floats, Seed
-from spikeassay.core.errors import counted, find_name, require_at_least
+from spikeassay.core.errors import find_name, require_at_least
 from spikeassay.core.parallel import seeded_map
-from spikeassay.core.prepare import Cohort, Data, Label
+from spikeassay.core.wording import counted
+from spikeassay.stats.prepare import Cohort, Data, Label
 from spikeassay.tuning import lobes
 from spikeassay.tuning.angles import prepare_angles
 from spikeassay.tuning.resampled import quantiles, weighted_means

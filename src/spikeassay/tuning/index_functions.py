@@ -10,9 +10,9 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from spikeassay.core.arrays import Array, Floats
-from spikeassay.core.design import ConditionMeans
 from spikeassay.core.errors import InputError, find_name
 from spikeassay.core.labels import ANGLE_TOLERANCE
+from spikeassay.stats.design import ConditionMeans
 from spikeassay.tuning import vectors
 
 Index: TypeAlias = str | Callable[[Any, Any], Any]

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.special import fdtrc, stdtr
 
 from spikeassay.core.arrays import Array, Floats
-from spikeassay.core.design import Design
+from spikeassay.stats.design import Design
 from spikeassay.tuning.vectors import Phasors
 
 

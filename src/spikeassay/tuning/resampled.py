@@ -8,10 +8,10 @@ import pandas as pd
 from scipy.special import ndtr, ndtri
 
 from spikeassay.core.arrays import Array, Floats, Seed
-from spikeassay.core.design import Design
 from spikeassay.core.errors import InputError, find_name, require_at_least
 from spikeassay.core.parallel import seeded_map
-from spikeassay.core.prepare import Cohort, Data, Label, prepare
+from spikeassay.stats.design import Design
+from spikeassay.stats.prepare import Cohort, Data, Label, prepare
 from spikeassay.tuning.index_functions import Curves, Index, as_function
 
 _CURVE_POINTS_AT_ONCE = 2**19

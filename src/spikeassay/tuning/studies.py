@@ -7,10 +7,10 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from spikeassay.core.arrays import Floats, Seed
-from spikeassay.core.design import Design
 from spikeassay.core.errors import InputError, require_at_least
 from spikeassay.core.labels import code_labels
-from spikeassay.core.prepare import Prepared
+from spikeassay.stats.design import Design
+from spikeassay.stats.prepare import Prepared
 from spikeassay.tuning.index_functions import Curves, Index, as_function
 
 

@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 from scipy.special import fdtrc, stdtrit
 
 from spikeassay.core.arrays import Floats
-from spikeassay.core.design import ConditionMeans
+from spikeassay.stats.design import ConditionMeans
 
 Phasors = NDArray[np.complex128]
 

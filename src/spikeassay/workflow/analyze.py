@@ -6,10 +6,10 @@ from pathlib import Path
 import pandas as pd
 
 from spikeassay import decoding, information, tuning
-from spikeassay.core.prepare import prepare
 from spikeassay.report.analysis import Analysis, analysis_page
 from spikeassay.report.decoding import with_decoding
 from spikeassay.report.page import Page
+from spikeassay.stats.prepare import prepare
 from spikeassay.workflow import decode
 from spikeassay.workflow.options import GroupOptions, ReadOptions, ResponseOptions, RunOptions
 from spikeassay.workflow.output import Run, Tables, gathered, stacked, with_unit_columns

@@ -8,9 +8,9 @@ from pathlib import Path
 
 from threadpoolctl import threadpool_limits
 
-from spikeassay.core import tracker
 from spikeassay.core.errors import InputError, explained, find_name
-from spikeassay.io.results import RECORD, SCRATCH, read_record, unchanged
+from spikeassay.core.progress import tracked
+from spikeassay.io.results.folder import RECORD, SCRATCH, read_record, unchanged
 from spikeassay.report.page import Page
 from spikeassay.workflow.manifest import Job, read_manifest
 from spikeassay.workflow.options import BatchOptions, RunOptions
@@ -39,9 +39,7 @@ def batch(
     try:
         finished = run_all(_analyse, pending, jobs=running.jobs, scheduler=options.scheduler)
         failures |= {
-            name: said
-            for name, said in tracker.tracked(finished, len(pending), "Recordings")
-            if said
+            name: said for name, said in tracked(finished, len(pending), "Recordings") if said
         }
     finally:
         for scratch in [*out.glob(f"{SCRATCH}*"), *out.glob(f"*/{SCRATCH}*")]:

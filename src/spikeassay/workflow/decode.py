@@ -8,10 +8,11 @@ from typing import Any
 import pandas as pd
 
 from spikeassay import decoding
-from spikeassay.core.errors import InputError, counted
-from spikeassay.core.prepare import Prepared, prepare
+from spikeassay.core.errors import InputError
+from spikeassay.core.wording import counted
 from spikeassay.report.decoding import EVERY_UNIT, DecodingResults, with_decoding
 from spikeassay.report.page import Page
+from spikeassay.stats.prepare import Prepared, prepare
 from spikeassay.workflow.options import (
     DecodeOptions,
     GroupOptions,

@@ -8,8 +8,8 @@ import pandas as pd
 
 from spikeassay import consensus, simulate
 from spikeassay.core.errors import require_at_least
-from spikeassay.io.phy_writer import PHY_FILES, write_phy
-from spikeassay.io.results import check_destination, read_record, results_folder, write_table
+from spikeassay.io.phy.writer import PHY_FILES, write_phy
+from spikeassay.io.results.folder import check_destination, read_record, results_folder, write_table
 from spikeassay.report.page import Page
 from spikeassay.workflow.analyze import analyze
 from spikeassay.workflow.merge import merge

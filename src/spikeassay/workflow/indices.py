@@ -8,11 +8,13 @@ import numpy as np
 import pandas as pd
 
 from spikeassay import tuning
-from spikeassay.core.design import MIN_TRIALS
-from spikeassay.core.errors import InputError, counted, listed, require_at_least
+from spikeassay.core.errors import InputError, require_at_least
 from spikeassay.core.labels import code_labels
-from spikeassay.io.count_pairs import read_count_pairs
-from spikeassay.report.indices import indices_page, indices_panel, save_figure
+from spikeassay.core.wording import counted, listed
+from spikeassay.io.tables.count_pairs import read_count_pairs
+from spikeassay.report.figures.indices import indices_panel, save_figure
+from spikeassay.report.indices import indices_page
+from spikeassay.stats.design import MIN_TRIALS
 from spikeassay.workflow.indices_options import IndexOptions
 from spikeassay.workflow.options import OutputOptions
 from spikeassay.workflow.output import Outcome, Run, Tables

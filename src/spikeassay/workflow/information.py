@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from spikeassay import information
-from spikeassay.core.prepare import prepare
-from spikeassay.core.sizes import checked_sizes
 from spikeassay.report.information import InformationResults, information_page
 from spikeassay.report.page import Page
+from spikeassay.stats.prepare import prepare
+from spikeassay.stats.sizes import checked_sizes
 from spikeassay.workflow.options import InformationOptions, ReadOptions, ResponseOptions, RunOptions
 from spikeassay.workflow.output import Outcome, Run, with_unit_columns
 from spikeassay.workflow.selection import named_groups
@@ -57,7 +57,7 @@ def _measure(
             "information_mean": course.mean,
             "latencies": course.units.reset_index(),
         }
-    block = data.complete_block()[0]
+    block = data.complete_block()
     if (
         block.design.counts.min() >= 3
         and data.before_subtraction().values[block.rows][:, block.columns].min() >= 0

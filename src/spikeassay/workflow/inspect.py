@@ -10,20 +10,21 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from spikeassay.core.errors import InputError, counted, listed
+from spikeassay.core.errors import InputError
 from spikeassay.core.labels import code_labels
 from spikeassay.core.recording import Recording
 from spikeassay.core.responses import table_along
 from spikeassay.core.spikes import Spikes
 from spikeassay.core.trials import split_unit, start_column, stop_column
 from spikeassay.core.windows import find_windows, trial_id_column
-from spikeassay.io.column_roles import describes_trials
-from spikeassay.io.count_table import NoUnitsError
+from spikeassay.core.wording import counted, listed
+from spikeassay.io.arrays.layout import UnsettledError, summary
+from spikeassay.io.arrays.variables import list_variables
 from spikeassay.io.screening import noise_column
 from spikeassay.io.source import has_variables, read
-from spikeassay.io.text import read_table
-from spikeassay.io.variable_layout import UnsettledError, summary
-from spikeassay.io.variables import list_variables
+from spikeassay.io.tables.column_roles import describes_trials
+from spikeassay.io.tables.counts import NoUnitsError
+from spikeassay.io.tables.text import read_table
 
 _MOST_TALLIED = 8
 _MOST_VARIABLES = 40

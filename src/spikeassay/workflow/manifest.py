@@ -8,9 +8,10 @@ from typing import Any, get_args, get_type_hints
 import pandas as pd
 from cyclopts import CycloptsError, convert
 
-from spikeassay.core.errors import InputError, find_name, listed
+from spikeassay.core.errors import InputError, find_name
+from spikeassay.core.wording import listed
 from spikeassay.io import read_table
-from spikeassay.io.text import load_table
+from spikeassay.io.tables.text import load_table
 from spikeassay.workflow.options import GroupOptions, ReadOptions, ResponseOptions, RunOptions
 
 _GROUPS = (ReadOptions, ResponseOptions, GroupOptions, RunOptions)

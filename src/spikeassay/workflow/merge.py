@@ -13,7 +13,7 @@ from spikeassay.core.parallel import parallel_map
 from spikeassay.core.spikes import Spikes
 from spikeassay.core.traces import Traces
 from spikeassay.io import RawBinary, find_raw, read_arrays, write_phy
-from spikeassay.io.phy_writer import PHY_FILES
+from spikeassay.io.phy.writer import PHY_FILES
 from spikeassay.report.merge import merge_page
 from spikeassay.report.page import Page
 from spikeassay.workflow.options import ClockOptions, MergeOptions, OutputOptions

@@ -10,10 +10,10 @@ import pandas as pd
 from spikeassay import observer
 from spikeassay.core.arrays import Floats
 from spikeassay.core.errors import InputError
-from spikeassay.core.prepare import prepare
 from spikeassay.core.trials import start_column
 from spikeassay.report.observer import observer_page
 from spikeassay.report.page import Page
+from spikeassay.stats.prepare import prepare
 from spikeassay.workflow.options import ObserverOptions, ReadOptions, ResponseOptions, RunOptions
 from spikeassay.workflow.output import Outcome, Run, with_unit_columns
 from spikeassay.workflow.selection import named_groups

@@ -9,11 +9,11 @@ from typing import Any
 import pandas as pd
 
 from spikeassay.core.errors import require_at_least
-from spikeassay.core.prepare import Prepared
-from spikeassay.io.results import check_destination, results_folder, write_table
+from spikeassay.io.results.folder import check_destination, results_folder, write_table
 from spikeassay.report.combine import combined
 from spikeassay.report.html import render
 from spikeassay.report.page import Page
+from spikeassay.stats.prepare import Prepared
 from spikeassay.workflow.options import OutputOptions
 from spikeassay.workflow.sources import Loaded
 

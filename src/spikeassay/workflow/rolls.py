@@ -10,9 +10,9 @@ import pandas as pd
 from spikeassay import information
 from spikeassay.core.arrays import Ints
 from spikeassay.core.errors import InputError, require_at_least
-from spikeassay.core.prepare import Prepared, prepare
 from spikeassay.report.page import Page
 from spikeassay.report.rolls import multiple_cell_page, single_cell_page
+from spikeassay.stats.prepare import Prepared, prepare
 from spikeassay.workflow import rolls_files
 from spikeassay.workflow.options import OutputOptions, ReadOptions
 from spikeassay.workflow.output import Run
@@ -64,7 +64,7 @@ def multi(
     recording, data = _load(source, reading, choice)
     curve = information.population_curve(
         data,
-        sizes=_sizes(data.complete_block()[0].columns.size, options),
+        sizes=_sizes(data.complete_block().columns.size, options),
         niter_fact=options.niter_fact,
         scramble=options.scramble,
         rng=options.seed,

@@ -11,12 +11,13 @@ import numpy as np
 import pandas as pd
 
 from spikeassay.core.arrays import Bools, Floats
-from spikeassay.core.errors import InputError, counted, find_name, listed
+from spikeassay.core.errors import InputError, find_name
 from spikeassay.core.recording import Recording
+from spikeassay.core.wording import counted, listed
 from spikeassay.io import read_table
-from spikeassay.io.column_roles import is_unit_name, matching_columns
-from spikeassay.io.long_rows import unit_column
-from spikeassay.io.text import is_unnamed
+from spikeassay.io.tables.column_roles import is_unit_name, matching_columns
+from spikeassay.io.tables.long_rows import unit_column
+from spikeassay.io.tables.text import is_unnamed
 
 _ORDERINGS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 

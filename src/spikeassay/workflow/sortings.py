@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 
-from spikeassay.core.errors import InputError, listed
+from spikeassay.core.errors import InputError
 from spikeassay.core.spikes import Spikes
+from spikeassay.core.wording import listed
 from spikeassay.io import read
-from spikeassay.io.phy import is_phy
-from spikeassay.io.results import read_record
+from spikeassay.io.phy.folder import is_phy
+from spikeassay.io.results.folder import read_record
 from spikeassay.workflow.options import ClockOptions
 
 _AS_STORED = ClockOptions()

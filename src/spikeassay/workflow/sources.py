@@ -16,7 +16,7 @@ from spikeassay.core.responses import CLOCK, make_responses, table_along
 from spikeassay.core.spikes import Spikes, join_units
 from spikeassay.core.windows import Windows, find_windows
 from spikeassay.io import read
-from spikeassay.io.packed_tables import split_sheet
+from spikeassay.io.tables.packed import split_sheet
 from spikeassay.workflow import tensors
 from spikeassay.workflow.options import ReadOptions, ResponseOptions
 from spikeassay.workflow.selection import Condition, choose, with_tested_columns, with_unit_table

@@ -4,11 +4,12 @@ from pathlib import Path
 
 import pandas as pd
 
-from spikeassay.core.errors import counted, find_name
-from spikeassay.core.evidence import compare_groups
-from spikeassay.io.stored import load
+from spikeassay.core.errors import find_name
+from spikeassay.core.wording import counted
+from spikeassay.io.results.stored import load
 from spikeassay.report.study import MEASURES, Study, study_page
-from spikeassay.report.wording import LEVEL
+from spikeassay.stats.groups import compare_groups
+from spikeassay.stats.levels import SIGNIFICANCE_LEVEL
 from spikeassay.workflow.manifest import Manifest
 from spikeassay.workflow.options import BatchOptions
 from spikeassay.workflow.output import Outcome
@@ -87,7 +88,7 @@ def summarise(
 
 def _by_recording(units: pd.DataFrame, curves: pd.DataFrame) -> tuple[pd.DataFrame, int]:
     """Each recording's measures, and the number of units at which accuracy is taken."""
-    tuned = (units["q_value"] < LEVEL).astype(float).where(units["q_value"].notna())
+    tuned = (units["q_value"] < SIGNIFICANCE_LEVEL).astype(float).where(units["q_value"].notna())
     each = units.assign(tuned=tuned).groupby("recording", sort=False)
     summary = each[[measure for measure in MEASURES if measure in (*units, "tuned")]].mean()
     summary.insert(0, "n_units", each.size())

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from spikeassay import consensus
-from spikeassay.core.errors import InputError, counted, require_at_least
-from spikeassay.io.arrays import check_file, write_arrays
+from spikeassay.core.errors import InputError, require_at_least
+from spikeassay.core.wording import counted
+from spikeassay.io.results.models import check_file, write_arrays
 from spikeassay.workflow.options import ClockOptions, TrainOptions
 from spikeassay.workflow.sortings import case_sources, read_case, refuse_inside
 from spikeassay.workflow.sources import short_names

@@ -9,8 +9,8 @@ from numpy.typing import ArrayLike
 from spikeassay.consensus.graph_method.classifiers import Classifiers, decide
 from spikeassay.consensus.graph_method.clusters import Clustering, find_clusters
 from spikeassay.consensus.graph_method.graph import NODE_FEATURES, Graph
-from spikeassay.consensus.nodes import Nodes
-from spikeassay.consensus.pairs import Pairs
+from spikeassay.consensus.sweep.nodes import Nodes
+from spikeassay.consensus.sweep.pairs import Pairs
 from spikeassay.core.arrays import Floats, Ints
 from spikeassay.core.errors import find_name
 

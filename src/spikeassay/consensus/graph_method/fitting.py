@@ -16,7 +16,7 @@ from spikeassay.consensus.graph_method.classifiers import (
     standardised,
 )
 from spikeassay.consensus.graph_method.graph import EDGE_FEATURES, NODE_FEATURES, Graph, build_graph
-from spikeassay.consensus.nodes import Sortings
+from spikeassay.consensus.sweep.nodes import Sortings
 from spikeassay.core.arrays import Array, Floats, Seed
 from spikeassay.core.errors import InputError, find_name
 from spikeassay.core.spikes import Spikes

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from spikeassay.consensus.edge_metrics import edge_table
-from spikeassay.consensus.nodes import Nodes, Sortings, gather_nodes
-from spikeassay.consensus.pairs import Pairs, find_pairs
+from spikeassay.consensus.metrics.edges import edge_table
+from spikeassay.consensus.metrics.units import amplitude_spread, quality
 from spikeassay.consensus.scoring import score
-from spikeassay.consensus.unit_quality import amplitude_spread, quality
+from spikeassay.consensus.sweep.nodes import Nodes, Sortings, gather_nodes
+from spikeassay.consensus.sweep.pairs import Pairs, find_pairs
 from spikeassay.core.arrays import Floats
 from spikeassay.core.spikes import Spikes
 

@@ -1,0 +1,1 @@
+"""The default merge, whose steps consult trained networks."""

@@ -1,0 +1,257 @@
+"""Candidate neurons, and what all the sortings say about each."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from numba import njit
+
+from spikeassay.consensus.learned.shapes import TRAITS, Shapes, node_shapes
+from spikeassay.consensus.learned.trains import Trains
+from spikeassay.consensus.sweep.events import Events, Sets, find_events
+from spikeassay.consensus.sweep.nodes import Nodes
+from spikeassay.consensus.sweep.pairs import Pairs
+from spikeassay.core.arrays import Array, Bools, Floats, Ints
+
+_LEAST_SHARE = 0.04  # of the smaller of a candidate and a node, to link them
+_DUPLICATE = 0.5  # a candidate goes if better ones hold this share of its spikes
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """What the sortings hold. `rating` is each node's predicted precision and accuracy."""
+
+    nodes: Nodes
+    events: Events
+    trains: Trains
+    shapes: Shapes
+    rating: Floats
+
+    @classmethod
+    def of(cls, nodes: Nodes, pairs: Pairs) -> Evidence:
+        """Group the spikes into events, and describe the nodes."""
+        events = find_events(nodes, pairs)
+        trains = Trains.of(events.of_node, events)
+        return cls(nodes, events, trains, node_shapes(nodes), np.full((2, len(nodes)), 0.5))
+
+
+@dataclass(frozen=True, eq=False)
+class Links:
+    """The nodes that share events with each candidate, sorted by candidate."""
+
+    candidate: Ints
+    node: Ints
+    shared: Ints
+    of_candidate: Floats
+    of_node: Floats
+    agreement: Floats
+
+    @classmethod
+    def of(cls, sets: Sets, events: Events) -> Links:
+        """Link each set to the nodes that hold a fair share of it, or it of them."""
+        table = np.zeros((len(sets), len(events.of_node)), np.int32)
+        _overlaps(sets.items, sets.cuts, events.finders.items, events.finders.offsets, table)
+        candidate, node = np.nonzero(table)
+        shared, mine, theirs = (
+            table[candidate, node],
+            sets.sizes[candidate],
+            events.of_node.sizes[node],
+        )
+        columns: tuple[Array, ...] = (
+            candidate,
+            node,
+            shared,
+            shared / mine,
+            shared / theirs,
+            shared / (mine + theirs - shared),
+        )
+        linked = shared >= _LEAST_SHARE * np.minimum(mine, theirs)
+        return cls(*(column[linked] for column in columns))
+
+    def take(self, kept: Ints, n_candidates: int) -> Links:
+        """Keep the links of some candidates, which are renumbered."""
+        renumbered = np.full(n_candidates, -1)
+        renumbered[kept] = np.arange(kept.size)
+        candidate = renumbered[self.candidate]
+        order = np.argsort(candidate, kind="stable")[np.count_nonzero(candidate < 0) :]
+        return Links(
+            *(column[order] for column in (vars(self) | {"candidate": candidate}).values())
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Candidates:
+    """Trains that may each be one neuron.
+
+    Attributes
+    ----------
+    rating
+        ``(2, candidate)``: predicted precision and accuracy.
+    doubt
+        ``(3, candidate)``: the expected shares of wrong and of missed spikes, as far as the
+        choice of spikes could tell, and of the neuron's spikes in parts that were not joined.
+    """
+
+    evidence: Evidence
+    trains: Trains
+    links: Links
+    rating: Floats
+    doubt: Floats
+
+    @classmethod
+    def of(
+        cls, evidence: Evidence, sets: Sets, rating: Floats, doubt: Floats | None = None
+    ) -> Candidates:
+        """Make candidates from sets of events."""
+        doubt = np.zeros((3, len(sets))) if doubt is None else doubt
+        return cls(
+            evidence,
+            Trains.of(sets, evidence.events),
+            Links.of(sets, evidence.events),
+            rating,
+            doubt,
+        )
+
+    def __len__(self) -> int:
+        return len(self.trains)
+
+    @cached_property
+    def membership(self) -> Floats:
+        """``(candidate, node)`` weights that favour the nodes most like each candidate."""
+        weights = np.zeros((len(self), len(self.evidence.nodes)))
+        weights[self.links.candidate, self.links.node] = (
+            self.links.of_candidate * self.links.of_node**3
+        )
+        return weights
+
+    @cached_property
+    def shapes(self) -> Shapes:
+        """Each candidate's shape, as its nodes have it."""
+        return self.evidence.shapes.averaged(self.membership)
+
+    @property
+    def unanimous(self) -> Bools:
+        """Whether every sorting has a unit that agrees with the candidate at 0.7 or more."""
+        links, nodes = self.links, self.evidence.nodes
+        agrees = np.zeros((len(self), len(nodes.sortings)), bool)
+        close = links.agreement >= 0.7
+        agrees[links.candidate[close], nodes.sorting[links.node[close]]] = True
+        return np.asarray(agrees.all(axis=1))
+
+    def best_distinct(self, least_accuracy: float, least_precision: float) -> Candidates:
+        """Keep good candidates, best first, unless better ones hold their spikes."""
+        precision, accuracy = self.rating
+        order = np.argsort(-accuracy * precision, kind="stable")
+        order = order[(accuracy[order] >= least_accuracy) & (precision[order] >= least_precision)]
+        own = self.trains.events
+        return self.take(
+            order[_unclaimed(own.items, own.offsets, order, self.evidence.events.seconds.size)]
+        )
+
+    def take(self, kept: Ints) -> Candidates:
+        """Keep the candidates at these positions, in this order."""
+        sets = Sets.of([self.trains.events[index] for index in kept])
+        trains = replace(
+            self.trains,
+            events=sets,
+            activity=self.trains.activity[kept],
+            close_pairs=self.trains.close_pairs[kept],
+        )
+        return Candidates(
+            self.evidence,
+            trains,
+            self.links.take(kept, len(self)),
+            self.rating[:, kept],
+            self.doubt[:, kept],
+        )
+
+    def features(self) -> dict[str, Array]:
+        """All that predicts a candidate's precision and accuracy, whatever the sortings' number."""
+        total = self.membership.sum(axis=1).clip(1e-9)
+        precision, accuracy = self.evidence.rating @ self.membership.T / total
+        return {
+            "sortings": np.full(len(self), 1 / len(self.evidence.nodes.sortings)),
+            "node_precision": precision,
+            "node_accuracy": accuracy,
+            "wrong": np.sqrt(self.doubt[0]),
+            "missed": np.sqrt(self.doubt[1]),
+            "unjoined": np.sqrt(self.doubt[2]),
+            "company": self.trains.company(np.arange(len(self))),
+            "has_templates": np.isfinite(self.shapes.traits[:, 0]),
+            "has_amplitudes": np.isfinite(self.shapes.traits[:, -1]),
+            **dict(zip(TRAITS, self.shapes.traits.T, strict=True)),
+            **self.trains.features(),
+            **self._support(),
+        }
+
+    def _support(self) -> dict[str, Floats]:
+        """How each sorting sees each candidate, pooled so that their order does not matter."""
+        links, evidence = self.links, self.evidence
+        shape = (len(self), len(evidence.nodes.sortings))
+        cell = links.candidate * shape[1] + evidence.nodes.sorting[links.node]
+        order = np.lexsort((-links.shared, cell))
+        leads = np.diff(cell[order], prepend=-1) != 0
+        follows = np.flatnonzero(leads[:-1] & ~leads[1:])
+        largest, rival, second = order[leads], order[follows], order[follows + 1]
+
+        def spread(chosen: Ints, values: Floats) -> Floats:
+            sums = np.bincount(cell[chosen], values, shape[0] * shape[1])
+            return np.asarray(sums, np.float64).reshape(shape)
+
+        # A second unit that is active at the same time betrays a mixture; under drift it is not.
+        a, b = links.node[rival], links.node[second]
+        concurrent = evidence.trains.together(a, evidence.trains, b)
+        split = links.of_candidate[second] * links.of_node[second]
+        unlike = np.nan_to_num(
+            evidence.shapes.compare(a, evidence.shapes, b)["unlikeness"] / 8 + 1, nan=0.5
+        )
+        views = {
+            "agreement": spread(largest, links.agreement[largest]),
+            "inside": spread(largest, links.of_candidate[largest]),
+            "host": spread(largest, (links.of_node * np.sqrt(links.of_candidate))[largest]),
+            "covered": spread(order, links.of_candidate[order]).clip(0, 1),
+            "vouched": spread(
+                order, (links.of_candidate * links.of_node * evidence.rating[0, links.node])[order]
+            ),
+            "mixture": spread(second, split * concurrent),
+            "handover": spread(second, split * (1 - concurrent)),
+            "unlike": spread(second, split * unlike),
+        }
+        features: dict[str, Floats] = {}
+        for name, view in views.items():
+            ranked = np.sort(view, axis=1)
+            features |= {
+                f"{name}_best": ranked[:, -1],
+                f"{name}_second": ranked[:, -2],
+                f"{name}_mean": view.mean(axis=1),
+            }
+        return features
+
+
+@njit(cache=True, nogil=True)
+def _overlaps(items: Array, cuts: Ints, finders: Array, starts: Ints, shared: Array) -> None:
+    """Count into ``(candidate, node)`` the events that they share."""
+    for block in range(len(cuts) - 1):
+        for candidate in range(len(shared)):
+            row = shared[candidate]
+            for event in items[cuts[block, candidate] : cuts[block + 1, candidate]]:
+                for i in range(starts[event], starts[event + 1]):
+                    row[finders[i]] += 1
+
+
+@njit(cache=True, nogil=True)
+def _unclaimed(items: Array, offsets: Ints, order: Ints, n_events: int) -> Array:
+    claimed = np.zeros(n_events, np.bool_)
+    kept = np.zeros(order.size, np.bool_)
+    for i, candidate in enumerate(order):
+        own = items[offsets[candidate] : offsets[candidate + 1]]
+        taken = 0
+        for event in own:
+            taken += claimed[event]
+        if taken < _DUPLICATE * own.size:
+            kept[i] = True
+            for event in own:
+                claimed[event] = True
+    return kept

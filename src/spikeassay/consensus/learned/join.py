@@ -1,0 +1,99 @@
+"""Joining candidates that are parts of one neuron: split units and drift fragments."""
+
+from typing import Any
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from spikeassay.consensus.learned.candidates import Candidates
+from spikeassay.consensus.learned.trains import EPOCHS, cross_pairs, refractoriness
+from spikeassay.consensus.sweep.events import Sets, union
+from spikeassay.core.arrays import Array, Ints
+
+_NEAR_UM, _ALIKE = 60.0, 0.85  # without a node in common, only such pairs are considered
+
+
+def join_features(candidates: Candidates) -> tuple[Ints, Ints, dict[str, Array]]:
+    """List the pairs that could be one neuron, with their features."""
+    trains, shapes, links = candidates.trains, candidates.shapes, candidates.links
+    evidence, n_sortings = candidates.evidence, len(candidates.evidence.nodes.sortings)
+    cells, shape = (links.candidate, links.node), (len(candidates), len(evidence.nodes))
+    root, part = (
+        csr_array((shares, cells), shape) for shares in (np.sqrt(links.of_candidate), links.of_node)
+    )
+    bridge = (root @ root.T).toarray() / n_sortings
+    distance = np.linalg.norm(shapes.place[:, None] - shapes.place, axis=2)
+    alike = (distance < _NEAR_UM) & (shapes.waveform @ shapes.waveform.T > _ALIKE)
+    a, b = np.nonzero(np.triu(alike | (bridge > 0.15 / n_sortings), 1))
+    smaller_first = trains.sizes[a] < trains.sizes[b]
+    a, b = np.where(smaller_first, b, a), np.where(smaller_first, a, b)
+    spans = root[a] * root[b]
+    crowding = np.einsum("ij,ij->i", trains.activity[a], trains.activity[b])
+    own = trains.features()
+    both = trains.activity[a] + trains.activity[b]
+    total = both.sum(axis=1)
+    presence = np.minimum(total**2 / (np.einsum("ij,ij->i", both, both - 1) + 1) / EPOCHS, 1)
+    features = {
+        "sortings": np.full(a.size, 1 / n_sortings),
+        "bridge": np.sqrt(bridge[a, b]),
+        "bridge_best": _row_maxima(spans),
+        "bridge_whole": _row_maxima(spans * (part[a] + part[b]).minimum(1).power(2)),
+        "bridge_pure": spans @ evidence.rating[0] ** 2 / n_sortings,
+        "bridge_small": _row_maxima(spans * root[b]),
+        "together": trains.together(a, trains, b),
+        "presence": presence,
+        "presence_gain": presence - np.maximum(own["presence"][a], own["presence"][b]),
+        "rate_gap": np.abs(own["rate"][a] - own["rate"][b]),
+        "burst_gap": np.abs(own["own_band_3"][a] - own["own_band_3"][b]),
+        "turnover": trains.company(a, b),
+        "neighbours": np.log1p(alike.sum(axis=1))[b],
+        **refractoriness(
+            cross_pairs(trains, a, b, evidence.events), 2 * trains.chance_pairs(crowding), "cross"
+        ),
+        **shapes.compare(a, shapes, b),
+    }
+    for name, side in (("large", a), ("small", b)):
+        features |= {f"{name}_{key}": own[key][side] for key in ("spikes", "presence", "quiet")}
+        features |= {
+            f"{name}_precision": candidates.rating[0, side],
+            f"{name}_accuracy": candidates.rating[1, side],
+            f"{name}_size": shapes.traits[side, 0],
+        }
+    return a, b, features
+
+
+def _row_maxima(sparse: Any) -> Array:
+    return np.asarray(sparse.max(axis=1).toarray()).ravel()
+
+
+def joined(candidates: Candidates, a: Ints, b: Ints, chance: Array) -> Candidates:
+    """Join likely pairs, surest first, unless the rest of their two groups speaks against it."""
+    group = np.arange(len(candidates))
+    weight = np.minimum(candidates.trains.sizes[a], candidates.trains.sizes[b])
+    for pair in np.argsort(-chance, kind="stable")[: np.count_nonzero(chance > 0.5)]:
+        one, other = group[a[pair]], group[b[pair]]
+        across = (
+            np.isin(group[a], (one, other))
+            & np.isin(group[b], (one, other))
+            & (group[a] != group[b])
+        )
+        if one != other and np.average(chance[across], weights=weight[across]) > 0.35:
+            group[group == max(one, other)] = min(one, other)
+    parts = [np.flatnonzero(group == leader) for leader in np.unique(group)]
+    own = candidates.trains.events
+    sets = [union([own[i] for i in p]) for p in parts]
+    share = (group == np.unique(group)[:, None]) * own.sizes
+    precision = share @ candidates.rating[0] / share.sum(axis=1)
+    accuracy = np.minimum((share > 0) @ candidates.rating[1], precision)
+    apart = group[a] != group[b]
+    unjoined = np.zeros((3, len(sets)))
+    for mine, theirs in ((a[apart], b[apart]), (b[apart], a[apart])):
+        np.add.at(
+            unjoined[2],
+            np.searchsorted(np.unique(group), group[mine]),
+            chance[apart] * own.sizes[theirs],
+        )
+    unjoined /= unjoined + share.sum(axis=1)
+    return Candidates.of(
+        candidates.evidence, Sets.of(sets), np.array([precision, accuracy]), unjoined
+    )

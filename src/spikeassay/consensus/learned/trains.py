@@ -1,0 +1,147 @@
+"""What a set of events is like as a spike train: when it is active, and how refractory."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numba import njit
+
+from spikeassay.consensus.sweep.events import Events, Sets
+from spikeassay.core.arrays import Array, Floats, Ints
+
+EPOCHS = 128
+"""The recording is cut into this many stretches to describe when a train is active."""
+
+LAG_EDGES = np.array([0.6, 1.4, 2.2, 4.0, 10.0]) * 1e-3
+"""Bands of short lags, in seconds. Below the first, sorters censor and events merge."""
+
+
+@dataclass(frozen=True, eq=False)
+class Trains:
+    """Sets of events, with their counts by epoch and their pairs of spikes by band of lag."""
+
+    events: Sets
+    activity: Floats
+    close_pairs: Floats
+    epoch_seconds: float
+
+    @classmethod
+    def of(cls, sets: Sets, events: Events) -> Trains:
+        """Measure sets of events."""
+        start = events.seconds[:100].min()
+        epoch = max(events.seconds[-100:].max() - start, 1.0) / EPOCHS
+        return cls(sets, *_measure(sets.items, sets.offsets, events.seconds, start, epoch), epoch)
+
+    def __len__(self) -> int:
+        return len(self.events)
+
+    @property
+    def sizes(self) -> Ints:
+        """Each train's number of spikes."""
+        return self.events.sizes
+
+    @cached_property
+    def crowding(self) -> Floats:
+        """The number of ordered pairs of spikes that share an epoch."""
+        pairs: Floats = np.einsum("ij,ij->i", self.activity, self.activity - 1) + 1
+        return pairs
+
+    def chance_pairs(self, crowding: Floats) -> Floats:
+        """The pairs that each band of lag would hold, on one side, without refractoriness."""
+        return np.outer(crowding, np.diff(LAG_EDGES) / self.epoch_seconds)
+
+    def together(self, rows: Ints, other: Trains, other_rows: Ints) -> Floats:
+        """The cosine of two activity profiles, free of counting noise: 0 if never both active."""
+        shared = np.einsum("ij,ij->i", self.activity[rows], other.activity[other_rows])
+        cosine: Floats = np.minimum(
+            shared / np.sqrt(self.crowding[rows] * other.crowding[other_rows]), 1.2
+        )
+        return cosine
+
+    def company(self, rows: Ints, against: Ints | None = None) -> Floats:
+        """How closely other trains come and go with each of `rows`, or with its lead over another.
+
+        Drift moves all neurons at once. One that starts or stops by itself has no such company.
+        """
+        course = np.sqrt(self.activity.reshape(len(self), 32, EPOCHS // 32).sum(axis=2))
+        course -= course.mean(axis=1, keepdims=True)
+        course /= np.linalg.norm(course, axis=1, keepdims=True) + 1e-9
+        change = course[rows] - (0 if against is None else course[against])
+        change /= np.linalg.norm(change, axis=1, keepdims=True) + 1e-9
+        echo = np.square(np.square(change @ course.T))
+        echo[np.arange(rows.size), rows] = echo[
+            np.arange(rows.size), rows if against is None else against
+        ] = 0
+        company: Floats = (echo.sum(axis=1) / max(len(self), 1)) ** 0.25
+        return company
+
+    def features(self) -> dict[str, Floats]:
+        """What a train's own spike times say about it."""
+        sizes, crowding = self.sizes, self.crowding
+        ordered = np.sort(self.activity.reshape(len(self), 8, EPOCHS // 8).sum(axis=2), axis=1)
+        return {
+            "spikes": np.log(sizes.clip(1, 3000)),
+            "rate": np.log(crowding / sizes.clip(1) / self.epoch_seconds + 0.05),
+            "presence": np.minimum(sizes**2 / crowding / EPOCHS, 1),
+            "quietest": ordered[:, 0] * 8 / sizes.clip(1),
+            "quiet": ordered[:, 2] * 8 / sizes.clip(1),
+            **refractoriness(self.close_pairs, self.chance_pairs(crowding), "own"),
+        }
+
+
+def refractoriness(seen: Floats, chance: Floats, name: str) -> dict[str, Floats]:
+    """Close pairs against chance in each band, drawn towards ignorance where few are expected."""
+    ratio = np.log((seen + 0.3) / (chance + 1) + 0.03)
+    features = {f"{name}_band_{band}": column for band, column in enumerate(ratio.T)}
+    return features | {f"{name}_evidence": np.log(chance[:, 0].clip(0.05, 20))}
+
+
+def cross_pairs(trains: Trains, first: Ints, second: Ints, events: Events) -> Floats:
+    """Count the pairs of spikes, one from each train, in each band of lag on either side."""
+    counts: Floats = _cross_pairs(
+        trains.events.items, trains.events.offsets, first, second, events.seconds
+    )
+    return counts
+
+
+@njit(cache=True, nogil=True, inline="always")
+def _count_lag(lag: float, counts: Array) -> None:
+    if LAG_EDGES[0] <= lag < LAG_EDGES[-1]:
+        counts[int(lag >= LAG_EDGES[1]) + int(lag >= LAG_EDGES[2]) + int(lag >= LAG_EDGES[3])] += 1
+
+
+@njit(cache=True, nogil=True)
+def _measure(
+    items: Array, offsets: Ints, seconds: Floats, start: float, epoch: float
+) -> tuple[Array, Array]:
+    activity = np.zeros((offsets.size - 1, EPOCHS))
+    close = np.zeros((offsets.size - 1, LAG_EDGES.size - 1))
+    for train in range(offsets.size - 1):
+        last = before_last = -np.inf
+        for event in items[offsets[train] : offsets[train + 1]]:
+            t = seconds[event]
+            activity[train, min(max(int((t - start) / epoch), 0), EPOCHS - 1)] += 1
+            if t - last < LAG_EDGES[-1]:
+                _count_lag(t - last, close[train])
+                _count_lag(t - before_last, close[train])
+            last, before_last = t, last
+    return activity, close
+
+
+@njit(cache=True, nogil=True)
+def _cross_pairs(items: Array, offsets: Ints, first: Ints, second: Ints, seconds: Floats) -> Array:
+    close = np.zeros((first.size, LAG_EDGES.size - 1))
+    times = np.empty(items.size)
+    for i in range(items.size):
+        times[i] = seconds[items[i]]
+    for pair in range(first.size):
+        i, j = offsets[first[pair]], offsets[second[pair]]
+        while i < offsets[first[pair] + 1] and j < offsets[second[pair] + 1]:
+            lag = times[i] - times[j]
+            if abs(lag) < LAG_EDGES[-1]:
+                _count_lag(abs(lag), close[pair])
+            i += lag <= 0
+            j += lag > 0
+    return close

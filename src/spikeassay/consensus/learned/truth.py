@@ -1,0 +1,56 @@
+"""Known neurons as sets of events, to say what the right answer to each step would have been."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from spikeassay.consensus.sweep.events import Events, Sets
+from spikeassay.consensus.sweep.pairs import MAX_SHIFT, TOLERANCE
+from spikeassay.core.align import spike_lags
+from spikeassay.core.arrays import Array, Floats, Ints
+from spikeassay.core.spikes import Spikes
+
+
+@dataclass(frozen=True, eq=False)
+class Truth:
+    """The events that lie on each true neuron's spikes, and how many spikes it has."""
+
+    events: Sets
+    n_spikes: Ints
+    n_events: int
+
+    @classmethod
+    def of(cls, truth: Spikes, events: Events) -> Truth:
+        """Match true spikes to events, allowing for one constant lag between their clocks."""
+        order = np.argsort(events.seconds).astype(np.int32)
+        seconds = events.seconds[order]
+        lags = spike_lags(seconds, truth.times, (-MAX_SHIFT, MAX_SHIFT))[1]
+        counts, edges = np.histogram(lags, 31, (-MAX_SHIFT, MAX_SHIFT))
+        lag = edges[counts.argmax() : counts.argmax() + 2].mean()
+        sets = [
+            order[np.unique(spike_lags(train + lag, seconds, (-TOLERANCE, TOLERANCE))[0])]
+            for train in truth.trains()
+        ]
+        return cls(Sets.of([np.sort(own) for own in sets]), truth.n_spikes, order.size)
+
+    def matches(self, sets: Sets) -> Array:
+        """``(set, neuron)``: the events that they share."""
+        mine, theirs = (
+            csr_array(
+                (np.ones(s.items.size, np.int32), s.items, s.offsets), (len(s), self.n_events)
+            )
+            for s in (sets, self.events)
+        )
+        return (mine @ theirs.T).toarray()
+
+    def rate(self, sets: Sets) -> tuple[Ints, Floats]:
+        """Each set's neuron, and its true precision and accuracy ``(2, set)``."""
+        matches = self.matches(sets)
+        neuron = matches.argmax(axis=1)
+        hits = np.minimum(matches.max(axis=1), self.n_spikes[neuron])
+        return neuron, np.array(
+            [hits / sets.sizes, hits / (sets.sizes + self.n_spikes[neuron] - hits)]
+        )

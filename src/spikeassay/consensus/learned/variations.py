@@ -1,0 +1,154 @@
+"""Variations on one set of sortings, so that a model learns what it may meet in other hands."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from spikeassay.consensus.sweep.nodes import MAX_SORTINGS
+from spikeassay.consensus.sweep.pairs import TOLERANCE
+from spikeassay.core.arrays import Array, Bools, Floats, Ints
+from spikeassay.core.spikes import Spikes
+
+_STATE_STEP = 0.1  # seconds
+
+
+def vary(
+    sortings: Sequence[Spikes], truth: Spikes, rng: np.random.Generator
+) -> tuple[list[Spikes], Spikes]:
+    """Leave sortings out, add reruns, shift time stamps, and distort or drop the waveforms."""
+    n = min(len(sortings), MAX_SORTINGS - 3)
+    chosen = [sortings[i] for i in rng.permutation(len(sortings))[: min(rng.integers(2, n + 3), n)]]
+    neurons = [_main_neurons(spikes, truth) for spikes in chosen]
+    if rng.random() < 0.45:
+        chosen, truth = _with_brain_states(chosen, neurons, truth, rng)
+    if rng.random() < 0.5:
+        chosen = _with_lone_units(chosen, neurons, truth, rng)
+    if rng.random() < 0.3:
+        chosen[0] = _with_crosstalk(chosen[0], rng)
+    if rng.random() < 0.2:
+        others = chosen if rng.random() < 0.6 else chosen[:1]
+        chosen = others + [_rerun(chosen[0], rng) for _ in range(rng.integers(1, 4))]
+    return _other_waveforms([_shifted(spikes, rng) for spikes in chosen], rng), truth
+
+
+def _main_neurons(spikes: Spikes, truth: Spikes) -> Ints:
+    """The row of `truth` that gives each unit most of its spikes, or -1 for a unit of noise."""
+    order = np.argsort(truth.times)
+    times, neuron = truth.times[order], np.repeat(np.arange(truth.n_units), truth.n_spikes)[order]
+    after = np.searchsorted(times, spikes.times - TOLERANCE).clip(max=times.size - 1)
+    hit = np.abs(times[after] - spikes.times) <= TOLERANCE
+    cells = np.repeat(np.arange(spikes.n_units), spikes.n_spikes) * truth.n_units + neuron[after]
+    hits = np.bincount(cells[hit], minlength=spikes.n_units * truth.n_units).reshape(
+        spikes.n_units, -1
+    )
+    return np.where(hits.max(axis=1) > 0.3 * spikes.n_spikes, hits.argmax(axis=1), -1)
+
+
+def _with_brain_states(
+    sortings: list[Spikes], neurons: list[Ints], truth: Spikes, rng: np.random.Generator
+) -> tuple[list[Spikes], Spikes]:
+    """Let many neurons fall quiet together, as real ones do: that is not drift."""
+    n_steps = int(truth.times.max() / _STATE_STEP) + 1
+    epoch = np.arange(n_steps) * rng.integers(3, 24) // n_steps
+    states = (rng.random((2, 24)) < rng.uniform(0.15, 0.6))[:, epoch]
+    states[:, epoch == rng.integers(epoch.max() + 1)] = True
+    quiet = np.where(
+        rng.random(truth.n_units + 1) < rng.uniform(0.2, 0.8),
+        rng.random(truth.n_units + 1) ** 3 / 2,
+        1,
+    )
+    firing = states[rng.integers(2, size=quiet.size)] | (
+        rng.random((quiet.size, n_steps)) < quiet[:, None]
+    )
+
+    def gated(spikes: Spikes, neuron: Ints) -> Spikes:
+        step = (spikes.times / _STATE_STEP).astype(np.int64).clip(0, n_steps - 1)
+        return _thinned(spikes, firing[np.repeat(neuron, spikes.n_spikes), step])
+
+    return list(map(gated, sortings, neurons)), gated(truth, np.arange(truth.n_units))
+
+
+def _with_lone_units(
+    sortings: list[Spikes], neurons: list[Ints], truth: Spikes, rng: np.random.Generator
+) -> list[Spikes]:
+    """Take a few neurons' units out of every sorting but one."""
+    lone = rng.permutation(truth.n_units)[: max(truth.n_units // 12, 1)]
+    keeper = rng.integers(len(sortings), size=lone.size)
+    return [
+        spikes.select(~np.isin(own, lone[keeper != index]))
+        for index, (spikes, own) in enumerate(zip(sortings, neurons, strict=True))
+    ]
+
+
+def _with_crosstalk(spikes: Spikes, rng: np.random.Generator) -> Spikes:
+    """Let some units fire with others now and then, as synchronous or twice-counted spikes do."""
+    rows = np.repeat(np.arange(spikes.n_units), spikes.n_spikes)
+    partner = rng.permutation(spikes.n_units)
+    share = rng.exponential(0.08, spikes.n_units) * (rng.random(spikes.n_units) < 0.4)
+    chance = share * np.minimum(spikes.n_spikes[partner] / spikes.n_spikes.clip(1), 1)
+    copied = np.flatnonzero(rng.random(rows.size) < chance[rows])
+    times = np.concatenate([spikes.times, spikes.times[copied]])
+    rows = np.concatenate([rows, partner[rows[copied]]])
+    amplitudes = spikes.amplitudes
+    if amplitudes is not None:
+        typical = amplitudes[spikes.offsets[rows[amplitudes.size :]].clip(max=amplitudes.size - 1)]
+        amplitudes = np.concatenate([amplitudes, typical])
+    return _rebuilt(spikes, times, rows, amplitudes)
+
+
+def _rerun(spikes: Spikes, rng: np.random.Generator) -> Spikes:
+    """The same sorter again: the same faults, less a few spikes and units."""
+    thinned = _thinned(spikes, rng.random(spikes.times.size) > rng.uniform(0.01, 0.25))
+    return thinned.select(rng.random(spikes.n_units) > 0.05)
+
+
+def _thinned(spikes: Spikes, kept: Bools) -> Spikes:
+    offsets = np.concatenate([[0], kept.cumsum()])[spikes.offsets]
+    amplitudes = None if spikes.amplitudes is None else spikes.amplitudes[kept]
+    return replace(spikes, times=spikes.times[kept], offsets=offsets, amplitudes=amplitudes)
+
+
+def _other_waveforms(sortings: list[Spikes], rng: np.random.Generator) -> list[Spikes]:
+    fate = rng.random()
+    if fate < 0.2:
+        return [replace(spikes, templates=None, amplitudes=None) for spikes in sortings]
+    if fate < 0.27:
+        return [replace(spikes, templates=None) for spikes in sortings]
+    if fate < 0.32:
+        return [replace(spikes, amplitudes=None) for spikes in sortings]
+    return [_whitened(spikes, rng) if fate < 0.6 else spikes for spikes in sortings]
+
+
+def _shifted(spikes: Spikes, rng: np.random.Generator) -> Spikes:
+    jitter = rng.normal(0, 5e-5, spikes.times.size) if rng.random() < 0.2 else 0
+    times = spikes.times + rng.uniform(-5e-4, 5e-4) + jitter
+    return _rebuilt(
+        spikes, times, np.repeat(np.arange(spikes.n_units), spikes.n_spikes), spikes.amplitudes
+    )
+
+
+def _rebuilt(spikes: Spikes, times: Floats, rows: Ints, amplitudes: Array | None) -> Spikes:
+    """The same units with other spikes, which are put in order."""
+    ordered = Spikes.from_events(
+        times, spikes.units.index[rows], units=spikes.units, amplitudes=amplitudes
+    )
+    return replace(
+        spikes, times=ordered.times, offsets=ordered.offsets, amplitudes=ordered.amplitudes
+    )
+
+
+def _whitened(spikes: Spikes, rng: np.random.Generator) -> Spikes:
+    """Templates as sorters store them: sharpened across channels, on a scale of their own."""
+    if spikes.templates is None or spikes.channel_positions is None or rng.random() < 0.15:
+        return replace(spikes, templates=None)
+    positions = spikes.channel_positions
+    near = np.exp(-np.linalg.norm(positions[:, None] - positions, axis=2) / 30)
+    templates = spikes.templates @ (
+        np.eye(len(near)) - rng.uniform(0, 0.7) * near / near.sum(axis=0)
+    )
+    if rng.random() < 0.4:
+        # Kilosort's templates all have one length, and its amplitudes carry the size.
+        templates /= np.linalg.norm(templates, axis=(1, 2), keepdims=True) + 1e-12
+    templates *= rng.lognormal(0, 2) * rng.lognormal(0, 0.05, len(near))
+    return replace(spikes, templates=templates.astype(np.float32))

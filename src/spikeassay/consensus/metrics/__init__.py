@@ -1,0 +1,1 @@
+"""Measures of single units, of pairs of units and of waveforms."""

@@ -1,0 +1,1 @@
+"""Finding the spikes that the units of several sortings share."""

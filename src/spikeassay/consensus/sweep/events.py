@@ -1,0 +1,231 @@
+"""Events: the spikes of different nodes that are one and the same action potential.
+
+Once spikes are events, a train is a set of event numbers, and no later step compares times.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numba import njit
+
+from spikeassay.consensus.sweep.nodes import Nodes
+from spikeassay.consensus.sweep.pairs import NODE_BITS, TOLERANCE, Pairs, time_ordered
+from spikeassay.core.arrays import Array, Floats, Ints
+
+_BLOCK = 2**14
+
+
+@dataclass(frozen=True, eq=False)
+class Sets:
+    """Ascending sets of numbers, stored flat: set ``i`` is ``items[offsets[i]:offsets[i + 1]]``."""
+
+    items: Array
+    offsets: Ints
+
+    @classmethod
+    def of(cls, sets: Sequence[Array]) -> Sets:
+        """Store a list of ascending arrays."""
+        return cls(np.concatenate([np.empty(0, np.int32), *sets]), np.cumsum([0, *map(len, sets)]))
+
+    def __len__(self) -> int:
+        return self.offsets.size - 1
+
+    def __getitem__(self, i: int | np.integer) -> Array:
+        return self.items[self.offsets[i] : self.offsets[i + 1]]
+
+    @cached_property
+    def cuts(self) -> Ints:
+        """``(block + 1, set)``: where each set's items enter each block of event numbers.
+
+        A set touches one event in hundreds. Walking all sets through one block before the next
+        keeps that block's events in the cache, which is several times quicker.
+        """
+        cuts: Ints = _cuts(self.items, self.offsets, int(self.items.max(initial=0)) // _BLOCK + 1)
+        return cuts
+
+    @cached_property
+    def sizes(self) -> Ints:
+        """The number of items in each set."""
+        return np.diff(self.offsets)
+
+    def transposed(self, n_items: int) -> Sets:
+        """For each item, the sets that hold it."""
+        return Sets(*_transpose(self.items, self.cuts, n_items))
+
+
+def union(sets: Sequence[Array]) -> Array:
+    """The ascending union of sets of events; several times quicker than `numpy.unique`."""
+    items = np.concatenate(sets)
+    items.sort()
+    first = np.ones(items.size, bool)
+    np.not_equal(items[1:], items[:-1], out=first[1:])
+    return items.compress(first)
+
+
+@dataclass(frozen=True, eq=False)
+class Events:
+    """All events, numbered in time order.
+
+    Attributes
+    ----------
+    seconds
+        The mean of the event's spike times, after each node's shift.
+    size
+        The mean of its spikes' amplitudes, each over its own node's mean; NaN if none has one.
+    of_node, finders
+        Each node's events, and each event's nodes.
+    shifts
+        The samples that were added to each node's spikes.
+    """
+
+    seconds: Floats
+    size: Array
+    of_node: Sets
+    finders: Sets
+    shifts: Ints
+
+
+def find_events(nodes: Nodes, pairs: Pairs) -> Events:
+    """Lay the nodes on one another in time, and group the spikes of linked nodes that coincide."""
+    shifts = np.rint(_node_shifts(nodes, pairs)).astype(np.int64)
+    strength = np.zeros((len(nodes), len(nodes)), np.uint8)
+    strength[pairs.first, pairs.second] = strength[pairs.second, pairs.first] = (
+        1 + 250 * pairs.agreement
+    )
+    np.fill_diagonal(strength, 255)
+    sizes = _relative_sizes(nodes)
+    keys, tolerance = time_ordered(nodes, shifts), nodes.to_samples(TOLERANCE)
+    # Room for the case that every spike is an event; pages that stay untouched cost nothing.
+    totals = np.zeros((keys.size, 4), np.float32)
+    first = np.empty(keys.size, np.int64)
+    event_of_spike, n_events = _group(
+        keys, nodes.offsets, strength, tolerance, sizes, first, totals
+    )
+    del keys, sizes
+    lag, n_spikes, size, n_sizes = totals[:n_events].T
+    seconds = (first[:n_events] + lag / n_spikes) / nodes.sample_rate
+    size = size / np.where(n_sizes > 0, n_sizes, np.nan)
+    offsets = _without_repeats(event_of_spike, nodes.offsets)
+    of_node = Sets(event_of_spike[: offsets[-1]], offsets)
+    return Events(seconds, size, of_node, of_node.transposed(n_events), shifts)
+
+
+def _relative_sizes(nodes: Nodes) -> Array:
+    """Each spike's amplitude over its node's mean; 0 where there is none."""
+    sizes, start = np.zeros(nodes.samples.size, np.float32), 0
+    for spikes in nodes.sortings.values():
+        own = sizes[start : start + spikes.times.size]
+        start += own.size
+        if spikes.amplitudes is not None:
+            np.abs(spikes.amplitudes, out=own, casting="unsafe")
+            counts = spikes.n_spikes[spikes.n_spikes > 0]
+            means = np.add.reduceat(own, counts.cumsum() - counts) / counts.astype(np.float32)
+            own /= np.repeat(np.where(means > 0, means, np.inf), counts)
+    return sizes
+
+
+def _node_shifts(nodes: Nodes, pairs: Pairs) -> Floats:
+    """Find one shift a node that honours the pairs' shifts, about the sorters' mean time stamp."""
+    n_sortings = len(nodes.sortings)
+    weight = pairs.agreement**2
+    # Each sorting has a shift of its own, which also carries the units that it alone found.
+    contrast = (
+        np.eye(n_sortings)[nodes.sorting[pairs.second]]
+        - np.eye(n_sortings)[nodes.sorting[pairs.first]]
+    )
+    shifts = np.linalg.lstsq(contrast * weight[:, None], pairs.shift * weight)[0][nodes.sorting]
+    ends = np.concatenate([pairs.first, pairs.second])
+    total = np.bincount(ends, np.tile(weight, 2), len(nodes)) + 1e-6
+    for _ in range(20):
+        pull = weight * (pairs.shift + shifts[pairs.first] - shifts[pairs.second])
+        shifts += 0.5 * np.bincount(ends, np.concatenate([-pull, pull]), len(nodes)) / total
+    return np.asarray(shifts, np.float64)
+
+
+@njit(cache=True, nogil=True)
+def _group(
+    keys: Ints,
+    offsets: Ints,
+    strength: Array,
+    tolerance: int,
+    sizes: Array,
+    first: Ints,
+    totals: Array,
+) -> tuple[Array, int]:
+    """Give each spike the event of the most strongly linked spike just before it, or a new one.
+
+    Each event gets its `first` sample, and `totals` of lags, spikes, sizes and sized spikes.
+    """
+    mask, recent = (1 << NODE_BITS) - 1, 1 << 16
+    event_of_spike = np.empty(keys.size, np.int32)
+    lately = np.empty(recent, np.int32)
+    cursor = offsets[:-1].copy()
+    n_events = earliest = 0
+    for i in range(keys.size):
+        sample, node = keys[i] >> NODE_BITS, keys[i] & mask
+        while keys[earliest] >> NODE_BITS < sample - tolerance or i - earliest >= recent:
+            earliest += 1
+        links, best = strength[node], 0
+        for j in range(earliest, i):
+            best = max(best, int(links[keys[j] & mask]) * 2**40 + j)
+        if best >= 2**40:
+            event = lately[best & (recent - 1)]
+        else:
+            event, first[n_events] = n_events, sample
+            n_events += 1
+        lately[i & (recent - 1)] = event_of_spike[cursor[node]] = event
+        totals[event, 0] += sample - first[event]
+        totals[event, 1] += 1
+        if sizes[cursor[node]] > 0:
+            totals[event, 2] += sizes[cursor[node]]
+            totals[event, 3] += 1
+        cursor[node] += 1
+    return event_of_spike, n_events
+
+
+@njit(cache=True, nogil=True)
+def _without_repeats(events: Array, offsets: Ints) -> Array:
+    """Close up each node's events in place, so that they ascend strictly; return new offsets."""
+    closed, written = offsets.copy(), 0
+    for node in range(offsets.size - 1):
+        last = -1
+        for i in range(offsets[node], offsets[node + 1]):
+            if events[i] > last:
+                last = events[written] = events[i]
+                written += 1
+        closed[node + 1] = written
+    return closed
+
+
+@njit(cache=True, nogil=True)
+def _cuts(items: Array, offsets: Ints, n_blocks: int) -> Array:
+    cuts = np.empty((n_blocks + 1, offsets.size - 1), np.int64)
+    for own in range(offsets.size - 1):
+        i = offsets[own]
+        for block in range(n_blocks + 1):
+            while i < offsets[own + 1] and items[i] < block * _BLOCK:
+                i += 1
+            cuts[block, own] = i
+    return cuts
+
+
+@njit(cache=True, nogil=True)
+def _transpose(items: Array, cuts: Ints, n_items: int) -> tuple[Array, Array]:
+    starts = np.zeros(n_items + 2, np.int64)
+    holders = np.empty(items.size, np.int16)
+    for block in range(len(cuts) - 1):
+        for holder in range(cuts.shape[1]):
+            for item in items[cuts[block, holder] : cuts[block + 1, holder]]:
+                starts[item + 2] += 1
+    for item in range(2, starts.size):
+        starts[item] += starts[item - 1]
+    for block in range(len(cuts) - 1):
+        for holder in range(cuts.shape[1]):
+            for item in items[cuts[block, holder] : cuts[block + 1, holder]]:
+                holders[starts[item + 1]] = holder
+                starts[item + 1] += 1
+    return holders, starts[:-1]

@@ -1,0 +1,107 @@
+"""What every analysis returns: an object with `tables`, `notes` and `methods`.
+
+Results by unit are DataFrames, and compound results are frozen dataclasses. Either shows its notes
+whenever it is displayed. `spikeassay.core.logbook.logged` fills in the notes and the methods.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass
+from html import escape
+from typing import Any, Protocol
+
+import pandas as pd
+
+Tables = dict[str, pd.DataFrame]
+
+
+class AnyResult(Protocol):
+    """The part of a result that a command writes to files."""
+
+    @property
+    def tables(self) -> Tables:
+        """The tidy tables, by the names of their files."""
+
+
+@dataclass(frozen=True, eq=False, kw_only=True, repr=False)
+class Result:
+    """A result with several parts.
+
+    Attributes
+    ----------
+    notes
+        What was dropped or assumed, as sentences.
+    methods
+        What was done, as sentences for a paper.
+    """
+
+    notes: tuple[str, ...] = ()
+    methods: tuple[str, ...] = ()
+
+    def __init_subclass__(cls) -> None:
+        # A dataclass would otherwise write a repr of its own, with the notes lost among the arrays.
+        cls.__repr__ = Result.__repr__  # type: ignore[method-assign]
+
+    @property
+    def tables(self) -> Tables:
+        """The tidy tables, by the names of the files that a command writes them to."""
+        raise NotImplementedError
+
+    def __repr__(self) -> str:
+        shown = (f"{name}:\n{table!r}" for name, table in self.tables.items())
+        return "\n\n".join([type(self).__name__, *shown]) + notes_as_text(self.notes)
+
+
+class InAttrs:
+    """The notes and methods of a pandas or xarray object, which keeps them in its ``attrs``."""
+
+    __slots__ = ()
+    attrs: Mapping[Hashable, Any]
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What was dropped or assumed, as sentences."""
+        return tuple(self.attrs.get("notes", ()))
+
+    @property
+    def methods(self) -> tuple[str, ...]:
+        """What was done, as sentences for a paper."""
+        return tuple(self.attrs.get("methods", ()))
+
+    def __repr__(self) -> str:
+        return super().__repr__() + notes_as_text(self.notes)
+
+
+class ResultFrame(InAttrs, pd.DataFrame):  # type: ignore[misc]
+    """A DataFrame that also has `tables`, `notes` and `methods`, and displays its notes.
+
+    What is computed from it is a plain DataFrame, which keeps the sentences in its ``attrs``.
+    """
+
+    @classmethod
+    def named(cls, name: str, table: pd.DataFrame) -> ResultFrame:
+        """Make a table a result; `name` is that of the file that a command writes it to."""
+        result: Any = cls(table)
+        result.attrs["name"] = name
+        return result  # type: ignore[no-any-return]
+
+    @property
+    def tables(self) -> Tables:
+        """The one tidy table, by the name of the file that a command writes it to."""
+        return {self.attrs["name"]: tidy(self)}
+
+    def _repr_html_(self) -> str | None:
+        table = super()._repr_html_()  # type: ignore[misc]
+        items = "".join(f"<li>{escape(sentence)}</li>" for sentence in self.notes)
+        return f"{table}<ul>{items}</ul>" if table and items else table  # type: ignore[no-any-return]
+
+
+def tidy(table: pd.DataFrame) -> pd.DataFrame:
+    """Turn a named index, such as ``unit``, into columns."""
+    return table.reset_index(drop=not any(table.index.names))
+
+
+def notes_as_text(notes: Sequence[str]) -> str:
+    """List the notes, to stand under a result."""
+    return "".join(f"\nNote: {sentence}" for sentence in notes)

@@ -1,0 +1,26 @@
+"""How numbers and lists are written in messages, notes and findings."""
+
+from collections.abc import Iterable
+from typing import SupportsInt
+
+
+def counted(n: SupportsInt, noun: str) -> str:
+    """Write a number with its noun: ``1 trial``, ``1,200 trials``."""
+    return f"{int(n):,} {noun}{'' if n == 1 else 's'}"
+
+
+def listed(items: Iterable[object], most: int = 8) -> str:
+    """Join items with commas, cutting a long list short."""
+    names = [str(item) for item in items]
+    rest = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + rest
+
+
+def percent(share: float) -> str:
+    """Write a share as a percentage: ``12.5%``, or ``0.33%`` where it is small."""
+    return f"{share:.2%}" if 0 < share < 0.01 else f"{share:.1%}"
+
+
+def span(first: float, last: float) -> str:
+    """Write a range of numbers, or the one number if it has no width."""
+    return f"{first:,g}" if first == last else f"{first:,g} to {last:,g}"

@@ -1,0 +1,140 @@
+"""What every decoder offers: many fits to one training set, by labelling or by subset of units."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Protocol
+
+import numpy as np
+from numba import njit
+
+from spikeassay.core.arrays import Array, Floats, Ints
+from spikeassay.stats.sums import shuffled_sums
+
+SCORES_AT_ONCE = 2**20  # so that they stay in the cache
+
+
+class Rule(Protocol):
+    """Decoders that were fitted to each of several labellings."""
+
+    def predict(self, test: Array) -> Array:
+        """Give ``(labelling, trial)`` codes for ``(trial, unit)`` responses."""
+
+    def unit_weights(self) -> Array | None:
+        """Give ``(labelling, condition, unit)`` weights, if the decoder is linear."""
+
+
+@dataclass(frozen=True, eq=False)
+class Linear:
+    """Picks the condition with the largest ``weights · ((x - centre) @ transform) - offsets``."""
+
+    weights: Array
+    offsets: Array
+    centre: Floats
+    transform: Array | None = None
+
+    def predict(self, test: Array) -> Array:
+        """Give ``(..., trial)`` codes, for weights ``(..., condition, feature)``."""
+        # Centring and the transform are applied to whichever is smaller, trials or weights.
+        if self.offsets.size < len(test) and test.dtype == np.float32:
+            weights = self.unit_weights()
+            return _classify(weights, self.offsets + weights @ self.centre, test)
+        centred = (test - self.centre).astype(np.float32)
+        if self.transform is not None:
+            centred = centred @ self.transform.astype(np.float32)
+        return _classify(self.weights, self.offsets, centred)
+
+    def unit_weights(self) -> Array:
+        """Give the weights of the units themselves."""
+        return self.weights if self.transform is None else self.weights @ self.transform.T
+
+
+class Learner(ABC):
+    """A decoder with its ``(trial, unit)`` training responses, but as yet no labels."""
+
+    def __init__(self, train: Array, n_conditions: int) -> None:
+        self.train, self.n_conditions = train, n_conditions
+
+    @abstractmethod
+    def fit(self, labellings: Ints) -> Rule:
+        """Fit to each row of ``(labelling, trial)`` codes."""
+
+    def on(self, units: Ints) -> Learner:
+        """The same decoder for some of the units."""
+        return type(self)(self.train[:, units], self.n_conditions)
+
+    def predict_subsets(self, test: Array, codes: Ints, orders: Ints, sizes: Ints) -> Array:
+        """Predict from the first `sizes` units of each order: codes ``(order, size, trial)``."""
+        return np.array(
+            [
+                [self.on(order[:n]).fit(codes[None]).predict(test[:, order[:n]])[0] for n in sizes]
+                for order in orders
+            ]
+        )
+
+    @cached_property
+    def centre(self) -> Floats:
+        """Each unit's mean in training."""
+        centre: Floats = self.train.mean(axis=0, dtype=np.float64)
+        return centre
+
+    @cached_property
+    def centred(self) -> Floats:
+        """The training responses less `centre`."""
+        return np.subtract(self.train, self.centre, order="C")
+
+    def class_counts(self, labellings: Ints) -> Floats:
+        """``(labelling, condition)``: the number of training trials."""
+        cells = labellings + self.n_conditions * np.arange(len(labellings))[:, None]
+        counts = np.bincount(cells.ravel(), minlength=len(labellings) * self.n_conditions)
+        return counts.reshape(len(labellings), -1).astype(np.float64)
+
+    def class_means(self, labellings: Ints) -> tuple[Floats, Floats]:
+        """The centred means ``(labelling, condition, unit)``, and `class_counts`."""
+        counts = self.class_counts(labellings)
+        sums = shuffled_sums(self.centred, np.ascontiguousarray(labellings), self.n_conditions)
+        return sums / counts.clip(1)[..., None], counts
+
+
+def unless_absent(offsets: Array, counts: Floats) -> Array:
+    """Rule out the conditions that have no training trials."""
+    return np.where(counts > 0, offsets, np.inf)
+
+
+def subset_masks(orders: Ints, sizes: Ints, n_units: int) -> Array:
+    """``(order, size, unit)``: 1 for the units in each subset, else 0."""
+    ranks = np.full((len(orders), n_units), n_units)
+    np.put_along_axis(ranks, orders, np.arange(orders.shape[1]), axis=1)
+    return (ranks[:, None] < sizes[:, None]).astype(np.float32)
+
+
+def _classify(weights: Array, offsets: Array, test: Array) -> Array:
+    *models, n_classes, n_units = weights.shape
+    flat = np.ascontiguousarray(weights, np.float32).reshape(-1, n_classes, n_units)
+    limits = np.ascontiguousarray(offsets, np.float32).reshape(-1, n_classes)
+    winners = np.zeros((len(flat), len(test)), np.int32)
+    step = max(SCORES_AT_ONCE // (8 * n_classes * len(test)), 8)
+    for first in range(0, len(flat), step):
+        chunk = slice(first, first + step)
+        scores = flat[chunk].reshape(-1, n_units) @ test.T
+        _argmax(scores.reshape(-1, n_classes, len(test)), limits[chunk], winners[chunk])
+    return winners.reshape(*models, len(test))
+
+
+@njit(cache=True, nogil=True)
+def _argmax(scores: Array, offsets: Array, winners: Array) -> None:
+    """Argmax over classes of ``(model, class, trial)``, with trials innermost to vectorise."""
+    n_models, n_classes, n_trials = scores.shape
+    best = np.empty(n_trials, np.float32)
+    for model in range(n_models):
+        best[:] = -np.inf
+        winner = winners[model]
+        for k in range(n_classes):
+            row, offset = scores[model, k], offsets[model, k]
+            for trial in range(n_trials):
+                score = row[trial] - offset
+                better = score > best[trial]
+                best[trial] = score if better else best[trial]
+                winner[trial] = np.int32(k) if better else winner[trial]

@@ -1,0 +1,1 @@
+"""Estimators of one unit's information."""

@@ -1,0 +1,1 @@
+"""Rolls's single-cell and multiple-cell programs."""

@@ -1,0 +1,188 @@
+"""Rolls's multiple-cell analysis: decoded information against the number of units."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from spikeassay.core.arrays import Array, Bools, Floats, Seed
+from spikeassay.core.errors import InputError, require_at_least
+from spikeassay.core.parallel import seeded_map
+from spikeassay.core.wording import counted, listed
+from spikeassay.information.rolls.decoder import decode_subsets, log_factors
+from spikeassay.information.rolls.trials import firing, limit_trials, shortfall
+from spikeassay.stats.design import Design
+from spikeassay.stats.prepare import Data, Label
+
+_FEWEST_TRIALS = 3  # one to test, and two for a variance
+_MOST_SUBSETS, _MOST_TABLE_CELLS = 256, 2**20  # in one task
+
+
+@dataclass(frozen=True, eq=False)
+class PopulationCurve:
+    """The result of `population_curve`.
+
+    Attributes
+    ----------
+    table
+        A row a size: ``n_units, info_ml_bits, info_p_bits, percent_correct, n_subsets``.
+    posterior
+        The mean probability given to each candidate (column) on the trials of each stimulus
+        (row), averaged over subsets and then over sizes.
+    chance_percent
+        The percent correct of guessing in proportion to the stimuli's frequencies.
+    ceiling_bits
+        The entropy of the stimuli: all that there is to know.
+    notes
+        What was dropped or assumed, and whether trials are fewer than advised.
+    """
+
+    table: pd.DataFrame
+    posterior: pd.DataFrame
+    chance_percent: float
+    ceiling_bits: float
+    notes: tuple[str, ...]
+
+    @property
+    def distances(self) -> pd.DataFrame:
+        """How well stimuli are told apart: ln(M_aa M_bb / M_ab M_ba), with M the `posterior`.
+
+        NaN where two are practically never confused (M_ab M_ba < 1e-6).
+        """
+        mean = self.posterior.to_numpy()
+        confused = np.where(mean * mean.T < 1e-6, np.nan, mean * mean.T)
+        distances = np.log(np.outer(mean.diagonal(), mean.diagonal()) / confused)
+        return pd.DataFrame(distances, self.posterior.index, self.posterior.columns)
+
+
+def population_curve(
+    responses: Data,
+    label: Label = None,
+    *,
+    sizes: Iterable[int] | None = None,
+    niter_fact: int = 100,
+    n_subsets: int | None = None,
+    scramble: bool = False,
+    rng: Seed = 0,
+    jobs: int | None = None,
+) -> PopulationCurve:
+    """Measure the information that a Bayesian decoder reads from random subsets of units.
+
+    Each trial is decoded from Gaussian fits to all the others. I_ml is the information in the
+    table of likeliest stimuli, and I_p that in the table of posterior probabilities; each is less
+    its first-order bias (Rolls, Treves and Tovee 1997, Exp Brain Res 114:149).
+
+    Parameters
+    ----------
+    responses, label
+        As for `spikeassay.prepare`: counts or rates of zero or more. Stimuli with fewer than three
+        trials are dropped.
+    sizes
+        The numbers of units. By default every number from one to all.
+    niter_fact
+        Of C units, ``niter_fact * (C - k + 1)`` subsets of size k are drawn.
+    n_subsets
+        A fixed number of subsets a size, in place of that rule.
+    scramble
+        Shuffle each unit's trials within each stimulus first, which removes noise correlations.
+    rng, jobs
+        The seed, and the number of threads. Results do not depend on `jobs`.
+    """
+    require_at_least(1, niter_fact=niter_fact, n_subsets=n_subsets)
+    generator = np.random.default_rng(rng)
+    values, design, notes = _population(responses, label)
+    n_units = values.shape[1]
+    chosen = _check_sizes(sizes, n_units)
+    draws = np.array([n_subsets or niter_fact * (n_units - size + 1) for size in chosen])
+    logs = log_factors(_scrambled(values, design, generator) if scramble else values, design)
+    scores, posterior = _average_subsets(logs, design, chosen, draws, generator, jobs)
+    table = pd.DataFrame(scores, columns=["info_ml_bits", "info_p_bits", "percent_correct"])
+    table.insert(0, "n_units", chosen)
+    priors, fewest = design.counts / design.n_trials, int(design.counts.min())
+    return PopulationCurve(
+        table.assign(n_subsets=draws),
+        pd.DataFrame(posterior, design.conditions, design.conditions),
+        chance_percent=float(100 * priors @ priors),
+        ceiling_bits=float(-priors @ np.log2(priors)),
+        notes=(
+            *notes,
+            *shortfall(fewest, 2 * design.n_conditions, "I_ml"),
+            *shortfall(fewest, design.n_conditions, "I_p"),
+        ),
+    )
+
+
+def _population(responses: Data, label: Label) -> tuple[Array, Design, list[str]]:
+    """Choose complete data in which every stimulus can be decoded."""
+    data = limit_trials(firing(responses, label), min_trials=_FEWEST_TRIALS)
+    block = data.complete_block()
+    notes, enough = [*data.notes], block.design.counts >= _FEWEST_TRIALS
+    if enough.sum() < 2:
+        raise InputError(
+            f"Too few trials: decoding needs {_FEWEST_TRIALS} each of two stimuli, and the units "
+            f"were observed together on {listed(block.design.counts)}. Choose other units."
+        )
+    if not enough.all():
+        rare = listed(block.design.conditions[~enough])
+        notes.append(f"Left out the stimuli with under {_FEWEST_TRIALS} complete trials: {rare}.")
+    rows, design = block.design.restrict(enough[block.design.codes])
+    values = block.values[rows]
+    # The decoder's thresholds are absolute, and made for rates of up to about 100.
+    if 0 < (largest := float(values.max())) < 1:
+        values = values * (100 / largest)
+        notes.append(f"Responses reach only {largest:.3g}; for decoding they were scaled to 100.")
+    return values, design, notes
+
+
+def _check_sizes(sizes: Iterable[int] | None, n_units: int) -> list[int]:
+    chosen = list(range(1, n_units + 1)) if sizes is None else sorted(set(sizes))
+    wrong = [size for size in chosen if size % 1 or not 1 <= size <= n_units]
+    if wrong or not chosen:
+        raise InputError(
+            f"The population sizes include {listed(wrong) or 'nothing'}, with "
+            f"{counted(n_units, 'unit')} to draw from. Give whole numbers from 1 to {n_units}."
+        )
+    return [int(size) for size in chosen]
+
+
+def _scrambled(values: Array, design: Design, rng: np.random.Generator) -> Array:
+    scrambled = np.empty_like(values)
+    for code in range(design.n_conditions):
+        scrambled[design.codes == code] = rng.permuted(values[design.codes == code], axis=0)
+    return scrambled
+
+
+def _average_subsets(
+    logs: Array,
+    design: Design,
+    sizes: list[int],
+    draws: Array,
+    rng: np.random.Generator,
+    jobs: int | None,
+) -> tuple[Floats, Floats]:
+    """Return each size's mean I_ml, I_p and percent correct, and the overall mean posterior."""
+    counts, n_units = design.counts, logs.shape[2]
+    step = int(np.clip(_MOST_TABLE_CELLS // counts.size**2, 1, _MOST_SUBSETS))
+    # With fewer subsets than units, the file's first units must not be the ones that lead.
+    leaders = rng.permutation(n_units)
+
+    def run(row: int, rng: np.random.Generator) -> tuple[Floats, Floats]:
+        scores, posterior = np.zeros(3), np.zeros((counts.size, counts.size))
+        for start in range(0, draws[row], step):
+            first = leaders[np.arange(start, min(start + step, draws[row])) % n_units]
+            got = decode_subsets(logs, counts, _draw(first, sizes[row], n_units, rng), rng)
+            scores += np.sum([got.ml_raw - got.ml_c1, got.p_raw - got.p_c1, 100 * got.correct], 1)
+            posterior += got.posterior
+        return scores / draws[row], posterior / draws[row]
+
+    means = seeded_map(run, range(len(sizes)), rng=rng, jobs=jobs, title="Decoding subsets")
+    scores, posteriors = zip(*means, strict=True)
+    return np.array(scores), np.mean(posteriors, axis=0)
+
+
+def _draw(first: Array, size: int, n_units: int, rng: np.random.Generator) -> Bools:
+    """Draw a ``(subset, unit)`` mask for each unit of `first`: it, and others at random."""
+    keys = rng.random((first.size, n_units))
+    keys[np.arange(first.size), first] = -1
+    return np.asarray(keys <= np.partition(keys, size - 1, axis=1)[:, size - 1, None])

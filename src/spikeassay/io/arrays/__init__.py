@@ -1,0 +1,1 @@
+"""Matlab and NumPy files."""

@@ -1,0 +1,128 @@
+"""The variables of a Matlab file. A struct's fields are variables too: ``session.spikes.times``.
+
+Arrays keep Matlab's axes. A field of a struct array is a cell array of that array's shape.
+"""
+
+import struct
+import zlib
+from collections.abc import Iterator
+from math import prod
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from spikeassay.core.arrays import Array
+from spikeassay.core.limits import check_bytes
+from spikeassay.io.binary import Variable, Variables, kind_of, refusing_damage
+
+_HEADER_BYTES = 128
+_MATRIX, _COMPRESSED = 14, 15
+_PLAIN_TYPES = {1, 2, 3, 4, 5, 6, 7, 9, 12, 13, 16, 17, 18}
+_CONTAINERS, _SPARSE, _FUNCTION, _OPAQUE = (1, 2, 3), 5, 16, 17
+_COMPLEX = 0x800
+REMEDY = "Copy it again, or save it again with -v7 or -v7.3."
+
+
+def mat_variables(path: Path) -> Variables:
+    """List the variables of a file of version 5 to 7.3."""
+    with refusing_damage(f"{path} cannot be read as a Matlab file", REMEDY):
+        with path.open("rb") as file:
+            header = file.read(_HEADER_BYTES)
+        if header[124:] in (b"\0\1IM", b"\1\0MI"):
+            return _version_5(path, "<" if header.endswith(b"IM") else ">")
+        from spikeassay.io.arrays.mat_hdf5 import hdf5_variables
+
+        return hdf5_variables(path)
+
+
+def cell_array(items: list[Array], shape: tuple[int, ...]) -> Array:
+    """Arrange arrays, listed in C order, as a cell array."""
+    return np.fromiter(items, object, len(items)).reshape(shape)
+
+
+def _version_5(path: Path, order: str) -> Variables:
+    from scipy.io import loadmat
+
+    _check_file(path, order)
+    return {
+        name: variable
+        for top, value in loadmat(path, appendmat=False).items()
+        if not top.startswith("__")
+        for name, variable in _flatten(path, top, value)
+    }
+
+
+def _flatten(path: Path, name: str, value: Any) -> Iterator[tuple[str, Variable]]:
+    if hasattr(value, "toarray"):
+
+        def dense() -> Array:
+            check_bytes(f"{path}, {name}", prod(value.shape) * 8)
+            with refusing_damage(f"{path}, {name} is a damaged sparse matrix", REMEDY):
+                columns = value.tocsc()
+                columns.check_format()
+                return np.asarray(columns.toarray())
+
+        yield name, Variable(value.shape, kind_of(value.dtype), dense)
+    elif type(value) is not np.ndarray:  # SciPy's classes for tables, strings and functions
+        yield str(name), Variable((), "object", lambda: np.empty(0, "V1"))
+    elif value.dtype.names:
+        for field in value.dtype.names:
+            inner = value[field].flat[0] if value.size == 1 else value[field]
+            yield from _flatten(path, f"{name}.{field}", inner)
+    else:
+        kind = "cells" if value.dtype == object else kind_of(value.dtype)
+        yield name, Variable(value.shape, kind, lambda: value)
+
+
+def _check_file(path: Path, order: str) -> None:
+    """Check every size and type in the file, which SciPy trusts to the point of crashing."""
+    content = np.memmap(path, mode="r").data[_HEADER_BYTES:]
+    elements = list(_elements(content, order, padded=False))
+    sizes = [
+        struct.unpack(f"{order}II", zlib.decompressobj().decompress(body[:4096], 8))[1] + 8
+        if kind == _COMPRESSED
+        else len(body)
+        for kind, body in elements
+    ]
+    check_bytes(path, sum(sizes), len(content))
+    for (kind, body), size in zip(elements, sizes, strict=True):
+        if kind == _COMPRESSED:
+            stream = zlib.decompressobj()
+            _check_matrix(memoryview(stream.decompress(body, size + 8))[8:size], order)
+        else:
+            _check_matrix(body, order)
+
+
+def _elements(data: memoryview, order: str, *, padded: bool) -> Iterator[tuple[int, memoryview]]:
+    """Split a run of tagged elements into their types and bodies."""
+    position, tag = 0, f"{order}II"
+    while position < len(data):
+        kind, size = struct.unpack_from(tag, data, position)
+        if kind >> 16:  # up to four bytes share the tag's eight
+            yield kind & 0xFFFF, data[position + 4 : position + 4 + (kind >> 16)]
+            position += 8
+            continue
+        if position + 8 + size > len(data):
+            raise ValueError("it is cut short")
+        yield kind, data[position + 8 : position + 8 + size]
+        position += 8 + size + (-size % 8 if padded else 0)
+
+
+def _check_matrix(body: memoryview, order: str) -> None:
+    if not body:
+        return
+    parts = list(_elements(body, order, padded=True))
+    (flags,) = struct.unpack_from(f"{order}I", parts[0][1])
+    array_class = flags & 0xFF
+    if array_class not in (*_CONTAINERS, _FUNCTION, _OPAQUE):
+        n_parts = (6 if array_class == _SPARSE else 4) + bool(flags & _COMPLEX)
+        if len(parts) != n_parts or not _PLAIN_TYPES.issuperset([kind for kind, _ in parts]):
+            raise ValueError("an array is damaged")
+    if array_class < _SPARSE:
+        size = prod(struct.unpack(f"{order}{len(parts[1][1]) // 4}i", parts[1][1]))
+        if not 0 <= size <= max(len(body), 2**16):
+            raise ValueError(f"an array claims {size:,} entries in {len(body):,} bytes")
+    for kind, part in parts[3:]:
+        if kind == _MATRIX:
+            _check_matrix(part, order)

@@ -1,0 +1,102 @@
+"""Matlab files of version 7.3, which are HDF5 with every array's axes reversed."""
+
+from collections.abc import Iterator
+from functools import partial
+from math import prod
+from pathlib import Path
+from typing import TypeAlias
+
+import h5py
+import numpy as np
+
+from spikeassay.core.arrays import Array
+from spikeassay.core.limits import check_bytes
+from spikeassay.io.arrays.mat import REMEDY, cell_array
+from spikeassay.io.binary import Kind, Variable, Variables, kind_of, load_dataset, refusing_damage
+from spikeassay.io.nwb.table import text
+
+Node: TypeAlias = h5py.Group | h5py.Dataset
+_UNREADABLE = np.empty(1, "V1")
+
+
+def hdf5_variables(path: Path) -> Variables:
+    """List the variables without reading their values."""
+    with h5py.File(path, "r", locking=False) as file:
+        return {
+            node.name[1:].replace("/", "."): Variable(
+                _shape(node), _kind(node), partial(_load, path, node.name)
+            )
+            for node in _walk(file)
+        }
+
+
+def _walk(group: h5py.Group) -> Iterator[Node]:
+    for name in group:
+        if name.startswith("#") or not isinstance(group.get(name, getlink=True), h5py.HardLink):
+            continue
+        node = group[name]
+        if isinstance(node, h5py.Group) and _class(node) in ("struct", ""):
+            yield from _walk(node)
+        else:
+            yield node
+
+
+def _class(node: Node) -> str:
+    return text(node.attrs.get("MATLAB_class", ""))
+
+
+def _kind(node: Node) -> Kind:
+    if isinstance(node, h5py.Group):
+        return "numbers" if "MATLAB_sparse" in node.attrs else "object"
+    if "MATLAB_object_decode" in node.attrs:
+        return "object"
+    if h5py.check_ref_dtype(node.dtype):
+        return "cells"
+    return "text" if _class(node) == "char" else kind_of(node.dtype)
+
+
+def _shape(node: Node) -> tuple[int, ...]:
+    if "MATLAB_sparse" in node.attrs:
+        return int(node.attrs["MATLAB_sparse"]), len(node["jc"]) - 1
+    if _kind(node) == "object":
+        return ()
+    if node.attrs.get("MATLAB_empty"):  # it stores its shape in place of values
+        return (0, 0)
+    return tuple(node.shape[-1:] if _class(node) == "char" else node.shape[::-1])
+
+
+def _load(path: Path, name: str) -> Array:
+    with (
+        refusing_damage(f"{path} cannot be read as a Matlab file", REMEDY),
+        h5py.File(path, "r", locking=False) as file,
+    ):
+        return _value(file, file[name], [0])
+
+
+def _value(file: h5py.File, node: Node, total: list[int]) -> Array:
+    """Read a node; `total` counts the bytes of all the cells so far."""
+    kind = _kind(node)
+    if kind == "object":
+        return _UNREADABLE
+    if isinstance(node, h5py.Group):
+        return _dense(node)
+    if node.attrs.get("MATLAB_empty"):
+        return np.empty((0, 0), str if kind == "text" else float)
+    total[0] += node.nbytes
+    check_bytes(file.filename, total[0])
+    values = load_dataset(node).T
+    if kind == "cells":
+        return cell_array([_value(file, file[ref], total) for ref in values.flat], values.shape)
+    if kind == "text" and values.dtype.kind == "u":
+        return np.array([row.astype("<u2").tobytes().decode("utf-16-le") for row in values])
+    return values
+
+
+def _dense(node: h5py.Group) -> Array:
+    shape = _shape(node)
+    check_bytes(f"{node.file.filename}, {node.name}", prod(shape) * 8)
+    dense = np.zeros(shape)
+    if "data" in node:
+        data, rows, starts = (load_dataset(node[part]) for part in ("data", "ir", "jc"))
+        dense[rows, np.searchsorted(starts, np.arange(rows.size), "right") - 1] = data
+    return dense

@@ -1,0 +1,322 @@
+"""Recordings in Matlab and NumPy files: spike times or counts, beside vectors that label them."""
+
+from dataclasses import dataclass, field, replace
+from math import prod
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from spikeassay.core.arrays import Array, Floats
+from spikeassay.core.errors import InputError, find_name
+from spikeassay.core.limits import check_size
+from spikeassay.core.recording import Recording
+from spikeassay.core.responses import make_responses
+from spikeassay.core.spikes import Spikes
+from spikeassay.core.trials import split_unit, to_seconds
+from spikeassay.core.wording import counted, listed
+from spikeassay.io.arrays import tables
+from spikeassay.io.arrays.layout import (
+    Cells,
+    UnsettledError,
+    choose_variable,
+    flatten_cells,
+    guess_axes,
+    leaf,
+    name_axes,
+    parse_axes,
+    unit_id_variable,
+)
+from spikeassay.io.arrays.mat import mat_variables
+from spikeassay.io.arrays.npy import npy_variables, npz_variables
+from spikeassay.io.binary import Variables
+from spikeassay.io.options import ReadOptions
+from spikeassay.io.rolls import ROLLS_VARIABLES, read_infom
+from spikeassay.io.screening import dropped_notes
+from spikeassay.io.tables.counts import join_trials, trial_clock
+from spikeassay.io.tables.text import Table
+
+_LONGEST_LIKELY_TRIAL = 100.0  # seconds
+
+
+@dataclass
+class _Source:
+    """The variable being read, and what there is to say."""
+
+    path: Path
+    variables: Variables
+    name: str
+    options: ReadOptions
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def place(self) -> str:
+        return f"{self.path}, {self.name}"
+
+    @property
+    def first(self) -> int:
+        """Units and trials are numbered as the file's own language indexes them."""
+        return int(self.path.suffix.lower() == ".mat")
+
+
+def list_variables(path: Path) -> Variables:
+    """List what a ``.mat``, ``.npy`` or ``.npz`` file holds."""
+    listers = {".mat": mat_variables, ".npy": npy_variables, ".npz": npz_variables}
+    return listers[path.suffix.lower()](path)
+
+
+def read_variables(path: Path, options: ReadOptions) -> Recording:
+    """Read the variable that holds the data, with the others as trial and unit columns."""
+    variables = list_variables(path)
+    if options.variable is None and variables.keys() & ROLLS_VARIABLES:
+        return read_infom(path, variables, options)
+    axes = parse_axes(options.axes)
+    name = choose_variable(path, variables, options.variable, axes)
+    source = _Source(path, variables, name, options)
+    variable = variables[name]
+    if axes is None and len(variable.lengths) == 1 and unit_id_variable(variables, name):
+        axes = ("spike",) if variable.kind == "numbers" else None
+    if variable.kind == "cells":
+        recording = _read_cells(source, axes)
+    else:
+        guess = guess_axes(variables, variable.shape, is_cells=False)
+        is_times = guess == ("trial",) and "count" not in name.casefold()
+        named = name_axes(source.place, variable.shape, axes, ("spike",) if is_times else guess)
+        recording = (_read_times if "spike" in named else _read_counts)(source, named)
+    return replace(recording, notes=tuple(source.notes), files=(path,))
+
+
+def read_trial_variables(path: Path) -> pd.DataFrame:
+    """Make a trial table of a file's vectors, taking the length that most of them share."""
+    columns = tables.vectors(list_variables(path), [])
+    tally = pd.Series([len(c) for c in columns.values() if len(c) > 1]).value_counts()
+    if tally.empty or (tally == tally.max()).sum() > 1:
+        raise InputError(
+            f"{path} has no one set of vectors with a value a trial. Save only those, or a table."
+        )
+    chosen = {name: column for name, column in columns.items() if len(column) == tally.index[0]}
+    trials = tables.as_table(chosen, pd.RangeIndex(tally.index[0]))
+    trials.attrs["notes"] = (f"Took {listed(chosen)} of {path.name} as the trial table.",)
+    return trials
+
+
+def _read_cells(source: _Source, axes: tuple[str, ...] | None) -> Recording:
+    cells = flatten_cells(source.variables[source.name].load())
+    if cells is None:
+        raise InputError(
+            f"{source.place} has cells that are not vectors of spike times. Name another "
+            "variable, or join matrices of counts into one array with cat."
+        )
+    guess = guess_axes(source.variables, cells.shape, is_cells=True)
+    if axes is not None:  # the vectors themselves need no name
+        axes = (axes[:-1] if axes[-1] in ("spike", "time") else axes) or None
+    if axes is None and guess == ("unit",):
+        axes = guess
+        source.notes.append(f"Took each cell of {source.name} as one unit's spike times.")
+    named = name_axes(source.place, cells.shape, axes, guess)
+    if named.keys() & {"spike", "time"}:
+        raise InputError(f"{source.place} holds spike times, so it has no time axis. Mend --axes.")
+    return _from_cells(source, cells, named)
+
+
+def _read_times(source: _Source, axes: dict[str, int]) -> Recording:
+    """Read a vector of all spikes, or an array whose trains are padded to one length."""
+    variable = source.variables[source.name]
+    check_size(source.place, spikes=prod(variable.shape))
+    ids = unit_id_variable(source.variables, source.name) if len(axes) == 1 else None
+    if ids is not None:
+        return _from_events(source, ids)
+    values = np.moveaxis(np.atleast_1d(variable.load()), axes["spike"], -1)
+    others = {name: axis - (axis > axes["spike"]) for name, axis in axes.items() if name != "spike"}
+    rows = values.reshape(-1, values.shape[-1])
+    has_nan = np.isnan(rows).any()
+    trains = [row[~np.isnan(row)] if has_nan else np.trim_zeros(row, "b") for row in rows]
+    if any((train[1:] < train[:-1]).any() for train in trains):
+        raise InputError(
+            f"{source.place} does not ascend, as one unit's spike times would. Check --axes, or "
+            'save each spike\'s unit in a variable "unit" of the same length.'
+        )
+    if padding := values.size - sum(map(len, trains)):
+        source.notes.append(f"Took {counted(padding, 'NaN or closing zero')} as padding.")
+    shape = values.shape[:-1] or (1,)
+    return _from_cells(source, Cells(trains, np.argwhere(np.ones(shape)), shape), others)
+
+
+def _from_events(source: _Source, ids_name: str) -> Recording:
+    times = source.variables[source.name].load().ravel()
+    ids = tables.as_column(source.variables[ids_name].load())
+    if ids is None or ids.hasnans:
+        raise InputError(f"{source.path}, {ids_name} has blanks. Give every spike a unit.")
+    ids = ids.astype(np.int64) if ids.dtype.kind == "f" and (ids % 1 == 0).all() else ids
+    others = [name for name, v in source.variables.items() if v.lengths == (times.size,)]
+    if trial := next((n for n in others if split_unit(leaf(n))[0].startswith("trial")), None):
+        raise InputError(
+            f"{source.path} gives each spike a trial, in {trial}. Save the vectors as the columns "
+            "unit, trial and time of a table."
+        )
+    seconds = _seconds(source, times, within_trials=False)
+    spikes = Spikes.from_events(seconds, ids, sample_rate=source.options.sample_rate)
+    source.notes += [f"Took the units from {ids_name}.", *dropped_notes(times.size, spikes)]
+    return _with_events(source, spikes, tables.vectors(source.variables, others))
+
+
+def _from_cells(source: _Source, cells: Cells, axes: dict[str, int]) -> Recording:
+    factors = pd.DataFrame({n: cells.positions[:, axis] for n, axis in axes.items() if n != "unit"})
+    rows = cells.positions[:, axes["unit"]] if "unit" in axes else np.zeros(len(cells.vectors), int)
+    n_units, lengths = int(rows.max()) + 1, [len(vector) for vector in cells.vectors]
+    check_size(source.place, units=n_units, spikes=sum(lengths))
+    stored = np.concatenate([np.empty(0), *(vector for vector in cells.vectors if vector.size)])
+    times = _seconds(source, stored, within_trials=not factors.empty)
+    columns = tables.vectors(source.variables, [source.name])
+    units = tables.unit_table(columns, source.name, n_units, source.first)
+    trials, trial_ids = None, None
+    if not factors.empty:
+        groups = factors.groupby(list(factors.columns))
+        if len(factors) != groups.ngroups * n_units:
+            raise InputError(
+                f"{source.place}: the units do not all have the same trials. Check --axes, or "
+                "save units that were not recorded together in separate files."
+            )
+        trials = _trials(source, columns, groups.size().index.to_frame(index=False))
+        trial_ids = trials["trial"].to_numpy()[groups.ngroup().to_numpy()].repeat(lengths)
+    spikes = Spikes.from_events(
+        times,
+        rows.repeat(lengths) + source.first,
+        units=units,
+        trial_ids=trial_ids,
+        sample_rate=source.options.sample_rate,
+    )
+    source.notes += dropped_notes(times.size, spikes)
+    if trials is None:
+        return _with_events(source, spikes, columns)
+    if _runs_on_one_clock(spikes, len(trials)):
+        spikes = replace(spikes, trial_ids=None)
+        source.notes.append("The spike times run on one clock: trials need their event times.")
+    elif _stated_unit(source) is None and times.max(initial=0) > _LONGEST_LIKELY_TRIAL:
+        raise _unit_unknown(source, f"reaches {times.max():,.6g} within a trial", "ms")
+    return Recording(spikes, _on_spike_clock(source, trials, spikes))
+
+
+def _runs_on_one_clock(spikes: Spikes, n_trials: int) -> bool:
+    """Whether each trial's spikes come after the last trial's, as those cut from a session do."""
+    spans = (
+        pd.Series(spikes.times).groupby(pd.Series(spikes.trial_ids)).agg(["min", "max", "count"])
+    )
+    spans = spans.sort_values("min")
+    if len(spans) < max(n_trials / 2, 4) or spans["count"].median() < 3:
+        return False
+    return bool(np.mean(spans["min"].to_numpy()[1:] > spans["max"].to_numpy()[:-1]) > 0.9)
+
+
+def _trials(source: _Source, columns: tables.Columns, factors: pd.DataFrame) -> pd.DataFrame:
+    """Describe the trials by the file's own vectors, and by the trial table if one is given."""
+    check_size(source.place, trials=len(factors))
+    trials = tables.factor_table(columns, factors, source.first)
+    if (given := source.options.trials) is not None:
+        # Positions along an axis are no ids to match by.
+        own = trials if "trial" in map(leaf, columns) else trials.drop(columns="trial")
+        joined, note = join_trials(Table(source.path, own, True, ()), own, given)
+        source.notes.append(note)
+        trials = joined if "trial" in joined else joined.assign(trial=trials["trial"])
+    return trials if trials["trial"].is_unique else trials.assign(trial=trials.index + source.first)
+
+
+def _stated_unit(source: _Source) -> str | None:
+    return source.options.time_unit or split_unit(leaf(source.name))[1]
+
+
+def _seconds(source: _Source, stored: Array, *, within_trials: bool) -> Floats:
+    times, unit = np.asarray(stored, np.float64), _stated_unit(source)
+    if unit is None:
+        finite = times[np.isfinite(times)]
+        if finite.max(initial=0) > 5 and (finite == finite.round()).all():
+            likely = "ms" if within_trials and source.options.sample_rate is None else "samples"
+            raise _unit_unknown(source, f"holds whole numbers up to {finite.max():,.0f}", likely)
+        source.notes.append("The spike times name no unit: took them as seconds.")
+    return to_seconds(times, unit or "s", source.options.sample_rate, place=source.place)
+
+
+def _unit_unknown(source: _Source, found: str, likely: str) -> UnsettledError:
+    return UnsettledError(
+        f"{source.place} {found}, which looks like milliseconds or samples. Give --time-unit ms, "
+        "samples or s.",
+        {"time_unit": likely},
+    )
+
+
+def _with_events(source: _Source, spikes: Spikes, columns: tables.Columns) -> Recording:
+    """Find the trials of spikes that run on one clock."""
+    found = tables.event_tables(columns, spikes.n_units)
+    if source.options.trials is not None or not found:
+        return Recording(spikes, interval_tables=found)
+    if source.options.intervals is None and len(found) > 1:
+        return Recording(spikes, interval_tables=found)
+    name = find_name(source.options.intervals or next(iter(found)), found, what="interval table")
+    found[name] = _on_spike_clock(source, found[name], spikes)
+    source.notes.append(f"Took {listed(found[name].columns)} as the trial table.")
+    return Recording(spikes, found[name], interval_tables=found)
+
+
+def _on_spike_clock(source: _Source, trials: pd.DataFrame, spikes: Spikes) -> pd.DataFrame:
+    """Convert the event times that make sense in the spikes' unit, and not as seconds."""
+    unit, latest = _stated_unit(source) or "s", spikes.times.max(initial=0)
+    for name in trials.select_dtypes("number").columns:
+        if unit == "s" or split_unit(name)[1] or not tables.EVENT_NAME.search(name.casefold()):
+            continue
+        stored = trials[name].to_numpy(np.float64)
+        seconds = to_seconds(stored, unit, source.options.sample_rate, place=source.place)
+        if trials[name].max() > 10 * latest > pd.Series(seconds).max():
+            trials = trials.assign(**{name: seconds})
+            source.notes.append(f"Took {name} to be in {unit}, as the spike times are.")
+    return trials
+
+
+def _read_counts(source: _Source, axes: dict[str, int]) -> Recording:
+    variable = source.variables[source.name]
+    lengths = {name: (variable.shape or (1,))[axis] for name, axis in axes.items()}
+    n_units, n_bins = lengths.pop("unit", 1), lengths.pop("time", 1)
+    if not lengths:
+        raise InputError(
+            f"{source.place} has no axis of trials among {listed(axes)}. Call one trial, or call "
+            "an axis of spike times spike."
+        )
+    n_trials = prod(lengths.values())
+    check_size(source.place, units=n_units, trials=n_trials, counts=prod(variable.shape))
+    order = [axes[name] for name in (*lengths, "unit", "time") if name in axes]
+    stored = np.moveaxis(np.atleast_1d(variable.load()), order, range(len(order)))
+    exact = np.float32 if np.can_cast(stored.dtype, np.float32) else np.float64
+    values = np.array(stored, exact, order="C").reshape(n_trials, n_units, n_bins)
+    if np.isinf(values).any():
+        raise InputError(f"{source.place} holds infinite values. Write NaN for what is missing.")
+    columns = tables.vectors(
+        source.variables, [source.name], [*lengths.values(), n_units, n_bins, n_bins + 1]
+    )
+    positions = np.indices(tuple(lengths.values())).reshape(len(lengths), -1)
+    trials = _trials(source, columns, pd.DataFrame(dict(zip(lengths, positions, strict=True))))
+    if (blank := np.isnan(values).all(axis=(1, 2))).any():
+        values, trials = values[~blank], trials[~blank]
+        source.notes.append(f"Left out {counted(blank.sum(), 'trial')} with nothing but NaN.")
+    responses = make_responses(
+        values if n_bins > 1 else values[..., 0],
+        trials,
+        tables.unit_table(columns, source.name, n_units, source.first),
+        clock=trial_clock(trials, source.options.sample_rate),
+        time=_bin_centres(source, columns, n_bins) if n_bins > 1 else None,
+    )
+    return Recording(trials=trials, responses=responses)
+
+
+def _bin_centres(source: _Source, columns: tables.Columns, n_bins: int) -> Floats | None:
+    if source.options.time_axis is not None:
+        start, width = source.options.time_axis
+        if not (np.isfinite(start) and 0 < width < np.inf):
+            raise InputError(
+                f"The time axis starts at {start:g} s, with bins of {width:g} s. Give a start and "
+                "a positive width."
+            )
+        return np.round(start + (np.arange(n_bins) + 0.5) * width, 12)
+    if (found := tables.bin_times(columns, n_bins)) is None:
+        return None
+    name, centres = found
+    source.notes.append(f"Took bin times from {name}: the first is centred on {centres[0]:g} s.")
+    return centres.round(12)

@@ -1,0 +1,1 @@
+"""Phy and Kilosort folders."""

@@ -1,0 +1,120 @@
+"""Phy's ``params.py``, parsed and never run."""
+
+import ast
+import os
+import re
+import warnings
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path, PureWindowsPath
+from typing import Any
+
+import numpy as np
+
+from spikeassay.core.errors import InputError
+from spikeassay.core.wording import listed
+
+_ASSIGNMENT = re.compile(r"\s*(\w+)\s*=\s*(.*)")
+
+
+@dataclass(frozen=True)
+class PhyParams:
+    """What ``params.py`` says; None for what it leaves out.
+
+    Attributes
+    ----------
+    sample_rate
+        In Hz.
+    dat_path
+        The raw files, as written; relative paths start from the folder.
+    n_channels_dat, dtype, offset
+        The raw files' channels, sample type and header bytes.
+    hp_filtered
+        Whether the raw files are already high-pass filtered.
+    notes
+        Which lines were ignored.
+    """
+
+    sample_rate: float | None = None
+    dat_path: tuple[str, ...] = ()
+    n_channels_dat: int | None = None
+    dtype: str | None = None
+    offset: int = 0
+    hp_filtered: bool = False
+    notes: tuple[str, ...] = ()
+
+    def raw_files(self, folder: Path) -> tuple[Path, ...]:
+        """Find the raw files where they are said to be, or else in or beside `folder`."""
+        folder = folder.resolve()
+        names = [PureWindowsPath(path).name for path in self.dat_path]
+        for home, paths in ((folder, self.dat_path), (folder, names), (folder.parent, names)):
+            # Unlike Path.is_file, this takes a path that we may not look at as absent.
+            if all(os.path.isfile(home / path) for path in paths):  # noqa: PTH113
+                return tuple((home / path).resolve() for path in paths)
+        return ()
+
+    def n_samples(self, folder: Path) -> int | None:
+        """Return the length of the recording, if its raw files can be found."""
+        if not (self.n_channels_dat and self.dtype):
+            return None
+        try:
+            size = sum(path.stat().st_size - self.offset for path in self.raw_files(folder))
+            return max(size // (self.n_channels_dat * np.dtype(self.dtype).itemsize), 0) or None
+        except (OSError, TypeError):
+            return None
+
+
+def read_params(folder: str | PathLike[str]) -> PhyParams:
+    """Parse the ``name = literal`` lines of a Phy folder's ``params.py``, if it has one."""
+    path = Path(folder) / "params.py"
+    if not path.is_file():
+        return PhyParams()
+    try:
+        values, ignored = _assignments(path.read_text("utf-8-sig", errors="replace"))
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
+    raw = values.get("dat_path") or []
+    note = f"Ignored lines of params.py that do not set a name to a plain value: {listed(ignored)}."
+    return PhyParams(
+        sample_rate=_number(values.get("sample_rate")),
+        dat_path=tuple(map(str, raw if isinstance(raw, list | tuple) else [raw])),
+        n_channels_dat=int(_number(values.get("n_channels_dat")) or 0) or None,
+        dtype=str(values["dtype"]) if "dtype" in values else None,
+        offset=int(_number(values.get("offset")) or 0),
+        hp_filtered=bool(values.get("hp_filtered")),
+        notes=(note,) if ignored else (),
+    )
+
+
+def _number(value: Any) -> float | None:
+    try:
+        return float(value) if np.isfinite(float(value)) else None
+    except (TypeError, ValueError):
+        return None
+
+
+def _assignments(source: str) -> tuple[dict[str, Any], list[int]]:
+    """Return the values by lower-case name, and the numbers of the lines that set none."""
+    values, ignored = {}, []
+    lines = enumerate(source.splitlines(), 1)
+    for number, line in lines:
+        if not line.strip() or line.lstrip().startswith("#"):
+            continue
+        match = _ASSIGNMENT.fullmatch(line)
+        name, value = match.groups() if match else ("", "")
+        if value.startswith("["):
+            while "]" not in value:
+                value += "\n" + next(lines, (0, "]"))[1]
+        try:
+            values[name.lower()] = _literal(value)
+        except (SyntaxError, ValueError, TypeError, RecursionError, MemoryError):
+            ignored.append(number)
+    return values, ignored
+
+
+def _literal(value: str) -> Any:
+    # Sorters write Windows paths with single backslashes, which are not meant as escapes.
+    if "\\" in value and not re.search(r"\br['\"]", value, re.IGNORECASE):
+        value = re.sub(r"\\\\?", r"\\\\", value)
+    with warnings.catch_warnings(action="ignore"):
+        return ast.literal_eval(value)

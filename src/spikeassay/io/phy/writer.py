@@ -1,0 +1,148 @@
+"""Writing a sorting as a folder that Phy opens."""
+
+import re
+from collections.abc import Mapping
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from spikeassay.core.arrays import Array, Floats, Ints
+from spikeassay.core.errors import InputError
+from spikeassay.core.spikes import Spikes
+from spikeassay.io.phy.folder import stand_in_positions
+from spikeassay.io.phy.raw import RawBinary
+from spikeassay.io.results.folder import as_text
+
+PHY_FILES = (
+    *("params.py", "spike_*.npy", "amplitudes.npy", "*template*.npy", "channel_*.npy"),
+    *("whitening_mat*.npy", "pc_feature*.npy", "cluster_*.[ct]sv", "_phy_spikes_subset.*", ".phy"),
+)
+"""The files that make one sorting, curation included; none is of use beside another sorting's."""
+
+_LARGEST_ID = 99_999  # Phy keeps a waveform for every id up to the largest
+
+
+def write_phy(
+    spikes: Spikes,
+    folder: str | PathLike[str],
+    *,
+    votes: Array | None = None,
+    raw: RawBinary | None = None,
+) -> None:
+    """Write a sorting for Phy, SpikeInterface and `read`.
+
+    Times are rounded to ``spikes.sample_rate``. Each column of ``spikes.units`` becomes a file
+    ``cluster_<name>.tsv``, with ``curation`` as Phy's ``group``. Ids that Phy cannot hold become
+    row numbers, and are kept as ``original_id``. Phy knows no units without spikes.
+
+    Parameters
+    ----------
+    spikes
+        Templates and channel positions that it lacks are written as blanks, which Phy needs.
+    folder
+        Made if need be. It must not hold a sorting.
+    votes
+        A number for each of ``spikes.times``, saved as ``spike_votes.npy``.
+    raw
+        The recording for ``params.py`` to name. It is neither copied nor linked.
+    """
+    folder = Path(folder)
+    if spikes.sample_rate is None or spikes.trial_ids is not None:
+        raise InputError("Phy counts samples on one clock. Give the spikes one, and a sample_rate.")
+    if not spikes.times.size:
+        raise InputError("The sorting has no spikes, and Phy cannot open such a folder.")
+    if votes is not None and votes.shape != spikes.times.shape:
+        raise InputError(f"There are {votes.size:,} votes for {spikes.times.size:,} spikes.")
+    if taken := next((path for pattern in PHY_FILES for path in folder.glob(pattern)), None):
+        raise InputError(f"{folder} already holds a sorting ({taken.name}). Choose another folder.")
+    units = _numbered(spikes.units)
+    arrays = _spike_arrays(spikes, units.index.to_numpy(), votes) | _channel_arrays(spikes, raw)
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, array in arrays.items():
+        np.save(folder / f"{name}.npy", array, allow_pickle=False)
+    _write_columns(units[spikes.n_spikes > 0], folder)
+    params = _params(spikes.sample_rate, arrays["channel_map"].size, raw)
+    lines = [f"{name} = {value!r}\n" for name, value in params.items()]
+    (folder / "params.py").write_text("".join(lines), encoding="utf-8")
+
+
+def _numbered(units: pd.DataFrame) -> pd.DataFrame:
+    ids = units.index
+    if ids.dtype.kind in "iu" and ids.min() >= 0 and ids.max() <= _LARGEST_ID:
+        return units
+    return units.assign(original_id=ids).reset_index(drop=True)
+
+
+def _spike_arrays(spikes: Spikes, ids: Ints, votes: Array | None) -> dict[str, Array]:
+    # Signed, because sorters do place spikes before the first sample.
+    samples = np.rint(spikes.times * (spikes.sample_rate or 1)).astype(np.int64)
+    order = np.argsort(samples, kind="stable")
+    rows = np.repeat(np.arange(spikes.n_units, dtype=np.int32), spikes.n_spikes)[order]
+    optional = {"amplitudes": spikes.amplitudes, "spike_votes": votes}
+    return {
+        "spike_times": samples[order],
+        "spike_templates": rows,
+        "spike_clusters": ids.astype(np.int32)[rows],
+        **{name: array[order] for name, array in optional.items() if array is not None},
+    }
+
+
+def _channel_arrays(spikes: Spikes, raw: RawBinary | None) -> dict[str, Array]:
+    templates, positions = spikes.templates, spikes.channel_positions
+    if positions is None and templates is None and raw is not None:
+        positions = raw.channel_positions
+    channels = None if raw is None else _raw_channels(positions, raw)
+    if positions is None:
+        positions = stand_in_positions(2 if templates is None else templates.shape[2])
+    if templates is None:
+        templates = np.zeros((spikes.n_units, 2, len(positions)), np.float32)
+    # Phy squeezes a lone template into the wrong shape.
+    templates = np.pad(templates, [(0, max(2 - len(templates), 0)), (0, 0), (0, 0)])
+    identity = np.eye(len(positions), dtype=np.float32)
+    return {
+        "templates": np.nan_to_num(templates).astype(np.float32, copy=False),
+        "channel_map": (np.arange(len(positions)) if channels is None else channels).astype("i4"),
+        "channel_positions": positions[:, :2],
+        "whitening_mat": identity,
+        "whitening_mat_inv": identity,
+    }
+
+
+def _raw_channels(positions: Floats | None, raw: RawBinary) -> Ints:
+    """Find the raw file's column for each of the sorting's channels."""
+    if positions is not None:
+        if np.array_equal(positions, raw.channel_positions):
+            return raw.channel_map
+        distances = np.linalg.norm(positions[:, None] - raw.channel_positions, axis=2)
+        if distances.min(axis=1).max() < 0.01:
+            columns: Ints = raw.channel_map[distances.argmin(axis=1)]
+            return columns
+    raise InputError(
+        f"The sorting's channel positions are not those of {raw.paths[0]}. Write it without raw."
+    )
+
+
+def _write_columns(units: pd.DataFrame, folder: Path) -> None:
+    taken = {"info", "id", "cluster_id"}  # Phy's own
+    for title, column in units.dropna(axis=1, how="all").items():
+        name = "group" if title == "curation" else re.sub(r"\W+", "_", str(title))
+        while name.casefold() in taken or (name == "group" and title != "curation"):
+            name += "_"
+        taken.add(name.casefold())
+        values = column if column.dtype.kind in "iufb" else column.map(as_text)
+        values.rename(name).to_csv(
+            folder / f"cluster_{name}.tsv", sep="\t", index_label="cluster_id", lineterminator="\n"
+        )
+
+
+def _params(sample_rate: float, n_channels: int, raw: RawBinary | None) -> Mapping[str, object]:
+    return {
+        "dat_path": [path.as_posix() for path in raw.paths] if raw else [],
+        "n_channels_dat": raw.n_channels if raw else n_channels,
+        "dtype": raw.dtype if raw else "int16",
+        "offset": raw.offset if raw else 0,
+        "sample_rate": float(sample_rate),
+        "hp_filtered": bool(raw and raw.hp_filtered),
+    }

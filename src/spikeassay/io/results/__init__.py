@@ -1,0 +1,1 @@
+"""What spikeassay stores: results folders and trained models."""

@@ -1,0 +1,1 @@
+"""Tables of spikes, counts and trials, in text, Excel and Parquet files."""

@@ -1,0 +1,198 @@
+"""Which unit and trial each row of a long table belongs to, be the row a spike or a count."""
+
+import re
+from collections.abc import Iterable
+from unicodedata import normalize
+
+import numpy as np
+import pandas as pd
+
+from spikeassay.core.arrays import Bools, Floats, Ints
+from spikeassay.core.errors import InputError
+from spikeassay.core.labels import code_labels
+from spikeassay.core.trials import split_unit
+from spikeassay.core.wording import listed
+from spikeassay.io.options import ReadOptions
+from spikeassay.io.tables.column_roles import describes_trials, matching_columns
+from spikeassay.io.tables.text import Table, load_table
+from spikeassay.io.tables.tidying import whole_if_possible
+
+_UNIT_NAMES = tuple(
+    rf"(spike)?{noun}s?(id|ids|name|no|nr|num|number|index|idx)?"
+    for noun in ("unit", "neuron", "cell", "cluster", "clu")
+)
+COUNT_NAMES = (r"(spike|n|num)?counts?|(n|num)spikes|(firing|spike)?rate(hz)?",)
+_SITE_NAMES = (r"(probe|shank|tetrode|tt|area|region)(id|no|num|number)?",)
+_CHANNEL_NAMES = (r"(channel|chan|ch|electrode)(id|no|num|number)?",)
+_SESSION_NAMES = (r"(session|recording|animal|subject|mouse)(id|name)?",)
+
+_MOST_UNITS_ON_A_CHANNEL = 10
+_MOST_SLIPS = 0.1  # of the rows
+
+
+def named_column(columns: Iterable[object], patterns: Iterable[str]) -> str | None:
+    """Find the column whose name, without case, spaces and time unit, fits the best pattern."""
+    keys = {str(name): split_unit(name)[0] for name in columns}
+    return next((n for p in patterns for n, key in keys.items() if re.fullmatch(p, key)), None)
+
+
+def unit_column(data: pd.DataFrame) -> str | None:
+    """Find the column that says which unit a row belongs to."""
+    return named_column(data, _UNIT_NAMES + _CHANNEL_NAMES * (data.shape[1] < 4))
+
+
+def unit_index(names: list[str]) -> pd.Index:
+    """Make unit ids of column names: whole numbers if they all are."""
+    whole = all(name.isdecimal() and name == str(int(name)) for name in names)
+    return pd.Index([int(name) for name in names] if whole else names)
+
+
+def _code(column: pd.Series) -> tuple[Ints, pd.Index]:
+    """Number a column's values in their natural order, with -1 for blanks."""
+    if column.dtype.kind == "O":
+        codes, cells = pd.factorize(column)
+        order = code_labels(cells.to_numpy(), name="").codes.argsort(kind="stable")
+        return np.append(order.argsort(), -1)[codes], cells[order]
+    codes, values = pd.factorize(column, sort=True)
+    return codes, pd.Index(whole_if_possible(values.to_series()))
+
+
+def _code_jointly(data: pd.DataFrame, rows: Ints) -> tuple[Ints, pd.Index]:
+    """Number the combinations of several columns on the `rows` that are not -1."""
+    groups = data[rows >= 0].groupby(list(data.columns), dropna=False)
+    codes = np.full(len(data), -1)
+    codes[rows >= 0] = groups.ngroup()
+    return codes, pd.Index(["_".join(map(str, key)) for key in groups.size().index])
+
+
+def identify_units(
+    table: Table, unit: str | None, others: list[str]
+) -> tuple[Ints, pd.Index, list[str]]:
+    """Return each row's position among the unit ids, those, and notes."""
+    data = table.data
+    if unit is None:
+        return np.zeros(len(data), np.int64), pd.Index([0]), ["Took all spikes as one unit's."]
+    rows, ids = _code(data[unit])
+    if ids.dtype.kind == "f" and table.has_header:  # 1.1 and 1.10 are different units
+        written = load_table(table.path, sheet=table.sheet, as_text=[unit])
+        rows, ids = _code(written.data[unit].str.strip())
+    # Numbering may start again on each probe or tetrode, or, if it stays low, on each channel.
+    patterns = _SITE_NAMES + _CHANNEL_NAMES * (len(ids) <= _MOST_UNITS_ON_A_CHANNEL)
+    varying = [
+        n for n in others if named_column([n], patterns + _SESSION_NAMES) and varies(data[n], rows)
+    ]
+    if session := named_column(varying, _SESSION_NAMES):
+        raise InputError(
+            f'{table.path} uses the same unit ids for several values of "{session}". Save each '
+            "recording as a file of its own."
+        )
+    if not varying:
+        return rows, ids, []
+    for name in varying:
+        _require_one_spelling(table, name)
+    rows, ids = _code_jointly(data[[*varying, unit]], rows)
+    return rows, ids, [f"Unit ids start again with each {listed(varying)}: joined, as in {ids[0]}."]
+
+
+def _require_one_spelling(table: Table, column: str) -> None:
+    """Refuse a blank or mistyped site, which would split a unit in two."""
+    cells = table.data[column]
+    tally = cells.value_counts(dropna=False).index
+    keys = pd.Index([split_unit(normalize("NFKC", str(site)).casefold()) for site in tally])
+    odd = tally[keys.duplicated() | tally.isna()]
+    if len(odd):
+        found = "a blank" if pd.isna(odd[0]) else f'"{odd[0]}"'
+        raise InputError(
+            f'{table.path}, line {cells.index[cells.isin(odd[:1])][0]}, column "{column}": found '
+            f"{found}, unlike that unit's other spikes. Write it the same way on every row."
+        )
+
+
+def identify_trials(
+    table: Table, trial: str, others: list[str], options: ReadOptions
+) -> tuple[Ints, pd.DataFrame]:
+    """Return each row's position among the trials that the table itself describes, and those."""
+    data = table.data
+    rows, ids = _code(data[trial])
+    known = matching_columns(options.trial_columns, others)
+    # Repeats are often numbered within each condition, which is then part of a trial's identity.
+    crossed = [
+        name
+        for name in others
+        if (name in known or describes_trials(name, labels_only=True))
+        and varies(data[name], rows)
+        and data[name].nunique() < len(data) / 2
+    ]
+    for name in crossed:
+        _require_no_slip(table, name, trial, rows)
+    if crossed and options.trials is not None:
+        raise InputError(
+            f'{table.path} uses one "{trial}" for several values of "{crossed[0]}", so its rows '
+            "cannot be matched to the trial table. Give each trial its own id, in both tables."
+        )
+    if crossed:
+        rows, ids = _code_jointly(data[[*crossed, trial]].apply(_one_spelling), rows)
+    trials = constant_columns(data[others], rows, len(ids))
+    trials.insert(0, trial, ids)
+    return rows, trials
+
+
+def _require_no_slip(table: Table, column: str, trial: str, rows: Ints) -> None:
+    """Refuse a label that differs within only a few trials, since that would split them."""
+    departs = _departures(table.data[column], rows)
+    if departs.mean() < _MOST_SLIPS:
+        cells = table.data[column].astype("str").fillna("a blank")
+        row = int(departs.argmax())
+        found = " and ".join(cells[rows == rows[row]].unique()[:2])
+        raise InputError(
+            f'{table.path}, line {cells.index[row]}, column "{column}": {trial} '
+            f"{table.data[trial].iloc[row]} has {found}. "
+            "Write the same on all of a trial's rows."
+        )
+
+
+def _one_row_each(groups: Ints) -> Ints:
+    """Return a row of each group, and then one more entry that the group -1 indexes."""
+    rows = np.zeros(groups.max() + 2, np.int64)
+    rows[groups] = np.arange(groups.size)
+    return rows
+
+
+def varies(column: pd.Series, groups: Ints) -> bool:
+    """Whether the column takes several values within any group."""
+    return bool(_departures(column, groups).any())
+
+
+def _departures(column: pd.Series, groups: Ints) -> Bools:
+    """Mark the rows that differ from their group's last."""
+    codes = pd.factorize(_one_spelling(column))[0]
+    differs: Bools = codes != codes[_one_row_each(groups)][groups]
+    return differs & (groups >= 0)
+
+
+def _one_spelling(column: pd.Series) -> pd.Series:
+    """Write each label as it first appears, whatever its case and spaces elsewhere."""
+    if column.dtype.kind != "O":
+        return column
+    codes, cells = pd.factorize(column)
+    keys = np.array([" ".join(str(cell).casefold().split()) for cell in cells])
+    first = pd.Series(cells).groupby(keys).transform("first")
+    return pd.Series(first.array.take(codes, allow_fill=True), column.index)
+
+
+def constant_columns(data: pd.DataFrame, groups: Ints, n_groups: int) -> pd.DataFrame:
+    """Keep the columns that have one value in each group, with a row a group."""
+    names = [name for name in data.columns if not varies(data[name], groups)]
+    if not names:
+        return pd.DataFrame(index=pd.RangeIndex(n_groups))
+    return data[names].iloc[_one_row_each(groups)[:-1]].reset_index(drop=True)
+
+
+def require_filled(table: Table, column: str | None, rows: Ints, values: Floats) -> None:
+    """Refuse a value whose unit or trial is blank."""
+    orphans = np.flatnonzero((rows < 0) & (~np.isnan(values) | (rows.max() < 0)))
+    if orphans.size:
+        raise InputError(
+            f'{table.path}, line {table.data.index[orphans[0]]}: column "{column}" is blank. '
+            "Fill it in on every row."
+        )

@@ -1,0 +1,230 @@
+"""Tables, as people and programs save them. A workbook's sheet is read as the text it shows."""
+
+import codecs
+import csv
+import io
+import re
+import warnings
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from charset_normalizer import from_bytes
+
+from spikeassay.core.arrays import Floats
+from spikeassay.core.errors import InputError
+from spikeassay.core.wording import listed
+from spikeassay.io.tables import packed
+from spikeassay.io.tables.layout import MISSING_WORDS, Layout, find_layout
+from spikeassay.io.tables.tidying import typed, without_stray_rows
+
+UNNAMED = "column_"
+"""Columns without a name are called ``column_1``, ``column_2``, ... by their position."""
+
+_OPENING_BYTES = 2**20
+_OPENING_LINES = 200
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """A parsed table. The index of `data` is each row's line in the file."""
+
+    path: Path
+    data: pd.DataFrame
+    has_header: bool
+    notes: tuple[str, ...]
+    sheet: str | None = None
+
+    def numbers(self, column: str, what: str) -> Floats:
+        """Return a column that must hold numbers; `what` names them in the error."""
+        cells = self.data[column]
+        if cells.dtype.kind not in "iuf":
+            words = cells[~cells.astype("str").str.casefold().isin(MISSING_WORDS)].dropna()
+            wrong = words[pd.to_numeric(words.astype("str"), errors="coerce").isna()]
+            if len(wrong):
+                raise InputError(
+                    f'{self.path}, line {wrong.index[0]}, column "{column}": expected {what}, '
+                    f'found "{wrong.iloc[0]}". Write a plain number, or leave the cell blank.'
+                )
+            cells = pd.to_numeric(cells, errors="coerce")
+        values = cells.to_numpy(np.float64)
+        if (infinite := np.isinf(values)).any():
+            raise InputError(
+                f'{self.path}, line {cells.index[infinite][0]}, column "{column}": expected '
+                f"{what}, found infinity. Write a plain number, or leave the cell blank."
+            )
+        return values
+
+    def to_frame(self) -> pd.DataFrame:
+        """Return the rows numbered from 0, with the notes in ``attrs["notes"]``."""
+        frame = self.data.reset_index(drop=True)
+        frame.attrs["notes"] = self.notes
+        return frame
+
+
+def read_table(path: str | PathLike[str]) -> pd.DataFrame:
+    """Read a text, Excel or Parquet table, finding its separator, decimal mark and header.
+
+    Name one of a workbook's sheets after a colon: ``"book.xlsx:trials"``.
+    A blank cell is missing. ``NA``, ``NaN`` and ``None`` are missing in a column of numbers and
+    labels in any other. Columns without a name are called ``column_1``, ``column_2``, ...
+
+    Returns
+    -------
+    pandas.DataFrame
+        The rows in the file's order. ``attrs["notes"]`` says what was skipped.
+    """
+    return load_table(Path(path)).to_frame()
+
+
+def load_table(
+    path: Path, *, sheet: str | None = None, as_text: Iterable[str] = (), allow_empty: bool = False
+) -> Table:
+    """Parse a table, leaving the columns named in `as_text` as they are written."""
+    if sheet is None:
+        path, sheet = packed.split_sheet(path)
+    mark = _read_bytes(path, 4)
+    if sheet is not None and mark not in packed.WORKBOOK_MARKS:
+        raise InputError(f'{path} is not a workbook, so it has no sheet "{sheet}". Name none.')
+    as_text = list(as_text)
+    if mark == packed.PARQUET_MARK:
+        table = _load_parquet(path, as_text)
+    elif mark in packed.WORKBOOK_MARKS:
+        table = replace(_load_text(path, as_text, *packed.sheet_as_text(path, sheet)), sheet=sheet)
+    else:
+        unpacked = packed.gunzipped(path) if mark.startswith(packed.GZIP_MARK) else None
+        table = _load_text(path, as_text, unpacked)
+    if table.data.empty and not allow_empty:
+        raise InputError(
+            f"{path} has a header ({listed(table.data)}) but no rows. Check the export."
+        )
+    return table
+
+
+def is_unnamed(column: str) -> bool:
+    """Whether the file gave this column no name."""
+    return re.fullmatch(rf"{UNNAMED}\d+", column) is not None
+
+
+def _read_bytes(path: Path, size: int = -1) -> bytes:
+    try:
+        with path.open("rb") as file:
+            return file.read(size)
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
+
+
+def _load_parquet(path: Path, as_text: list[str]) -> Table:
+    data, nested = packed.parquet_frame(path)
+    names = _column_names(path, list(map(str, data.columns)), data.shape[1])
+    data = data.set_axis(names, axis=1).set_axis(pd.RangeIndex(1, len(data) + 1))
+    note = f"Skipped columns of {path.name} with several values a row: {listed(nested)}."
+    if nested and not names:
+        raise InputError(f"{note} Give a row a spike, or a row a trial.")
+    data = data.astype(dict.fromkeys(as_text, "str"))
+    return Table(path, _with_types(data, as_text, "."), True, (note,) if nested else ())
+
+
+def _load_text(
+    path: Path, as_text: list[str], unpacked: bytes | None, decimal: str | None = None
+) -> Table:
+    encoding, layout = _inspect(path, _read_bytes(path) if unpacked is None else unpacked)
+    layout = replace(layout, decimal=decimal or layout.decimal)
+    names = _column_names(path, layout.header or [], layout.width)
+    data = _parse(path, unpacked, encoding, layout, names, as_text)
+    data, notes = without_stray_rows(data, layout, path)
+    data = _with_types(data, as_text, layout.decimal)
+    data = data.drop(columns=[n for n in names if is_unnamed(n) and data[n].isna().all()])
+    _check_row_lengths(path, data, layout, names)
+    if layout.header is None:
+        notes.append(f"{path.name} has no header: its columns are called {listed(data, 3)}.")
+    return Table(path, data, layout.header is not None, tuple(notes))
+
+
+def _with_types(data: pd.DataFrame, as_text: list[str], decimal: str | None) -> pd.DataFrame:
+    for name in data.select_dtypes(exclude=["number", "bool"]).columns.difference(as_text):
+        data[name] = typed(data[name], decimal)
+    return data
+
+
+def _inspect(path: Path, content: bytes) -> tuple[str, Layout]:
+    match = from_bytes(content, cp_isolation=["utf_8", "cp1252", "utf_16"], threshold=1.0).best()
+    opening = content[:_OPENING_BYTES].decode(match.encoding, "ignore") if match else "\0"
+    if "\0" in opening:
+        raise InputError(f"{path} is not a text table. Save it as CSV, in UTF-8.")
+    lines = re.split(r"\r\n|\r|\n", opening.removeprefix("\ufeff"), maxsplit=_OPENING_LINES)
+    if len(lines) > _OPENING_LINES or len(content) > _OPENING_BYTES:
+        lines.pop()
+    try:
+        layout = find_layout("\n".join(lines))
+    except csv.Error as error:
+        raise InputError(f"{path} is not a text table ({error}). Save it as CSV.") from error
+    if match is None or layout is None:
+        raise InputError(f"{path} is empty. Check the export.")
+    return codecs.lookup(match.encoding).name, layout
+
+
+def _column_names(path: Path, header: list[str], width: int) -> list[str]:
+    written = [" ".join(name.split()) for name in header]
+    written += [""] * (width - len(written))
+    names = [
+        f"{UNNAMED}{position}" if re.fullmatch(r"(Unnamed: [\d.]+)?", name) else name
+        for position, name in enumerate(written, 1)
+    ]
+    index = pd.Index(names)
+    if index.has_duplicates:
+        raise InputError(
+            f'{path} has more than one column called "{index[index.duplicated()][0]}". '
+            "Give each column its own name."
+        )
+    return names
+
+
+def _parse(
+    path: Path,
+    unpacked: bytes | None,
+    encoding: str,
+    layout: Layout,
+    names: list[str],
+    as_text: list[str],
+) -> pd.DataFrame:
+    try:
+        # Columns that come out of mixed type are settled afterwards.
+        with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
+            data = pd.read_csv(
+                path if unpacked is None else io.BytesIO(unpacked),
+                encoding=encoding,
+                compression=None,
+                sep=r"\s+" if layout.separator == " " else layout.separator,
+                decimal="," if layout.decimal == "," != layout.separator else ".",
+                names=names,
+                dtype=dict.fromkeys(as_text, "str"),
+                skiprows=layout.first_row,
+                skipinitialspace=True,
+                skip_blank_lines=False,
+                keep_default_na=False,
+                na_values=[""],
+            )
+    except (pd.errors.ParserError, UnicodeError) as error:
+        cause = str(error).strip().rpartition("error: ")[2]
+        raise InputError(
+            f"{path} is not a regular table: {cause}. Give every row the same columns, and close "
+            "every quotation mark."
+        ) from error
+    data.index = pd.RangeIndex(len(data)) + layout.first_row + 1
+    return data
+
+
+def _check_row_lengths(path: Path, data: pd.DataFrame, layout: Layout, names: list[str]) -> None:
+    """Refuse cells beyond the header: they mean that a row's cells have slipped."""
+    beyond = data.columns.intersection(names[len(layout.header or names) :])
+    if len(beyond):
+        cells = data[beyond[0]].dropna()
+        raise InputError(
+            f"{path}, line {cells.index[0]}: there are more cells than the header has names "
+            f'("{cells.iloc[0]}" is left over). Name every column, and put quotation marks round '
+            "cells that contain the separator."
+        )

@@ -1,0 +1,1 @@
+"""Figures by topic: each panel beside its plot function."""

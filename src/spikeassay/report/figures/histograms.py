@@ -1,0 +1,40 @@
+"""Histograms of units, with the significant ones set apart."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from spikeassay.core.arrays import Bools, Floats
+from spikeassay.report.panels import (
+    GREY,
+    Axis,
+    Bars,
+)
+from spikeassay.stats.levels import SIGNIFICANCE_LEVEL
+
+if TYPE_CHECKING:
+    pass
+
+
+def significance_labels(p: pd.Series) -> tuple[str, str]:
+    """Name the units that did not pass their test, and those that did."""
+    return "not significant" if p.notna().any() else "not tested", f"q < {SIGNIFICANCE_LEVEL}"
+
+
+def stacked_bars(values: Floats, passed: Bools, edges: Floats, *, p: pd.Series) -> tuple[Bars, ...]:
+    """A histogram with the significant units at the bottom."""
+    below, total = (np.histogram(part, edges)[0] for part in (values[passed], values))
+    others, found = significance_labels(p)
+    bars = Bars(edges, below, label=found), Bars(edges, total, below, GREY, others)
+    return tuple(bar for bar, n in zip(bars, (below, total - below), strict=True) if n.any())
+
+
+def count_axis(most: int) -> Axis:
+    """An axis of units, without fractional ticks."""
+    if most > 6:
+        return Axis("Units", zero=True)
+    ticks = np.arange(most + 1)
+    return Axis("Units", (0, 1.05 * max(most, 1)), ticks, tuple(map(str, ticks)))

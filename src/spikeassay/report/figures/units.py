@@ -1,0 +1,370 @@
+"""Panels about one unit: its raster, PSTH and tuning curve."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from spikeassay.core.align import count_responses, round_width, spike_lags
+from spikeassay.core.arrays import Array, Floats, Ints
+from spikeassay.core.ecosystem import SpikesLike, as_spikes
+from spikeassay.core.errors import InputError
+from spikeassay.core.spikes import Spikes
+from spikeassay.core.windows import EDGE, Window, Windows, find_windows, on_one_clock
+from spikeassay.core.wording import counted, listed
+from spikeassay.report.panels import (
+    GREY,
+    ORANGE,
+    PALETTE,
+    WHEEL,
+    Axis,
+    Lines,
+    Panel,
+    Points,
+    Raster,
+)
+from spikeassay.report.plotting import plot_panel, require_columns, require_unit
+from spikeassay.report.wording import condition_names
+from spikeassay.stats.prepare import Label, Prepared, prepare
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+    from spikeassay.tuning import Fits
+
+
+_MOST_LINES = len(PALETTE)
+_POOLED_LINES = 6
+_NAMED_LINES = 3
+_MOST_RASTER_TICKS = 16
+
+
+class AlignedSpikes:
+    """A recording's spikes about its events, with the trials grouped by condition.
+
+    Parameters
+    ----------
+    spikes, windows, prepared
+        What was counted, where, and the counts as they were analysed.
+    bin
+        The PSTH's bin width in seconds; by default a round one that gives 15 to 40 bins.
+    most_bins
+        Bins are widened until there are no more than this.
+    """
+
+    def __init__(
+        self,
+        spikes: Spikes,
+        windows: Windows,
+        prepared: Prepared,
+        *,
+        bin: float | None = None,
+        most_bins: int | None = None,
+    ) -> None:
+        self.spikes, events = on_one_clock(spikes, windows)
+        self.prepared, self.window = prepared, windows.window
+        order = np.argsort(prepared.design.codes, kind="stable")
+        self.events, self.codes = events[prepared.rows][order], prepared.design.codes[order]
+        self.observed = np.ascontiguousarray(prepared.observed[order].T)
+        self.names = condition_names(prepared.design.conditions, prepared.period)
+        length = self.window[1] - self.window[0]
+        self.n_bins = max(round(length / (bin or round_width(length / 40))), 1)
+        self.n_bins = min(self.n_bins, most_bins or self.n_bins)
+        self.width = length / self.n_bins
+        self.time = Axis("Time from event (s)", self.window)
+
+    def panels(
+        self, unit: Hashable, *, most_spikes: int | None = None, most_trials: int | None = None
+    ) -> tuple[Panel, Panel]:
+        """Describe a unit's raster, with at most so many spikes and trials, and its PSTH."""
+        observed = self.observed[self.prepared.units.index.get_loc(unit)]
+        codes = self.codes[observed]
+        trial, lags = spike_lags(self.spikes.train(unit), self.events[observed], self.window)
+        counts = np.bincount(trial, minlength=codes.size)
+        groups, labels, colors, remark = self._shared_lines or self._strongest(codes, counts)
+        shown = _subsample(counts, most_spikes, most_trials)
+        drawn = lags[np.repeat(shown, counts)][:most_spikes]
+        kept = np.diff(np.minimum(counts[shown].cumsum(), drawn.size), prepend=0)
+        caption = f"All {counted(codes.size, 'observed trial')}"
+        if not shown.all():
+            caption = f"An evenly spaced {shown.sum():,} of {counted(codes.size, 'observed trial')}"
+        cut = f" Cut off after {drawn.size:,} spikes." if drawn.size < counts[shown].sum() else ""
+        raster = Panel(
+            "Raster",
+            self.time,
+            self._trial_axis(codes[shown]),
+            (Raster(drawn, kept, groups[codes[shown]], colors),),
+            f"{caption}, grouped by condition.{cut}",
+        )
+        rates = self._rates(groups[codes], trial, lags, len(labels))
+        centres = self.window[0] + (np.arange(self.n_bins) + 0.5) * self.width
+        subtracted = "" if self.prepared.baseline is None else " No baseline is subtracted."
+        psth = Panel(
+            "PSTH",
+            self.time,
+            Axis("Spikes/s", zero=True),
+            (Lines(centres, rates, colors=colors, labels=labels),),
+            f"All observed trials, in bins of {1000 * self.width:.4g} ms.{remark}{subtracted}",
+        )
+        return raster, psth
+
+    def _rates(self, groups: Ints, trial: Ints, lags: Floats, n_groups: int) -> Floats:
+        """``(group, bin)`` spikes/s, from each trial's group and each spike's trial."""
+        bins = ((lags - self.window[0] + EDGE) / self.width).astype(np.int64)
+        cells = groups[trial] * self.n_bins + bins.clip(0, self.n_bins - 1)
+        sums = np.bincount(cells, minlength=n_groups * self.n_bins).reshape(n_groups, -1)
+        n_trials = np.bincount(groups, minlength=n_groups)[:, None]
+        return sums / np.where(n_trials, n_trials * self.width, np.nan)
+
+    @cached_property
+    def _shared_lines(self) -> tuple[Ints, tuple[str, ...], tuple[str, ...], str] | None:
+        """Each condition's line, and the lines' labels, colours and caption, if all units agree."""
+        n = len(self.names)
+        if n <= _MOST_LINES:
+            groups, labels, remark = np.arange(n), self.names, ""
+        elif pd.api.types.is_numeric_dtype(self.prepared.design.conditions):
+            groups, remark = (
+                np.arange(n) * _POOLED_LINES // n,
+                " Neighbouring conditions are pooled.",
+            )
+            members = [np.flatnonzero(groups == group) for group in range(_POOLED_LINES)]
+            labels = tuple(
+                " to ".join(dict.fromkeys([self.names[m[0]], self.names[m[-1]]])) for m in members
+            )
+        else:
+            return None
+        spread = tuple(WHEEL[i * len(WHEEL) // len(labels)] for i in range(len(labels)))
+        return groups, labels, spread if self.prepared.period else PALETTE, remark
+
+    def _strongest(
+        self, codes: Ints, counts: Ints
+    ) -> tuple[Ints, tuple[str, ...], tuple[str, ...], str]:
+        """Many conditions without an order: a line for each of the strongest, one for the rest."""
+        n = len(self.names)
+        means = np.bincount(codes, counts, n) / np.maximum(np.bincount(codes, minlength=n), 1)
+        best = np.argsort(-means, kind="stable")[:_NAMED_LINES]
+        groups = np.full(n, _NAMED_LINES)
+        groups[best] = np.arange(_NAMED_LINES)
+        return (
+            groups,
+            (*(self.names[code] for code in best), "all others"),
+            (*PALETTE[:_NAMED_LINES], GREY),
+            " The strongest conditions were picked on these trials, which flatters them.",
+        )
+
+    def _trial_axis(self, codes: Ints) -> Axis:
+        present, first, sizes = np.unique(codes, return_index=True, return_counts=True)
+        named = slice(None, None, max(-(-present.size // _MOST_RASTER_TICKS), 1))
+        return Axis(
+            self.prepared.label,
+            (max(codes.size, 1) - 0.5, -0.5),
+            (first + (sizes - 1) / 2)[named],
+            tuple(self.names[code] for code in present[named]),
+        )
+
+
+def _subsample(counts: Ints, most_spikes: int | None, most_trials: int | None) -> Array:
+    """Mark evenly spaced trials, as many as fit. Their spikes decide only how many."""
+    n = min(counts.size, most_trials or counts.size)
+    while True:
+        rows = (2 * np.arange(n) + 1) * counts.size // max(2 * n, 1)
+        total = counts[rows].sum()
+        if most_spikes is None or total <= most_spikes or n <= 1:
+            shown = np.zeros(counts.size, bool)
+            shown[rows] = True
+            return shown
+        n = max(int(n * most_spikes / total), 1)
+
+
+def condition_axis(
+    conditions: pd.Index, label: str, period: float | None = None
+) -> tuple[Array, Axis, bool]:
+    """Place conditions along an axis; the flag says whether they have an order to draw a line in.
+
+    Angles lie at their values. Other numbers are evenly spaced like categories, since they are
+    as often a logarithmic series as a linear one.
+    """
+    names = condition_names(conditions, period)
+    if period is None:
+        x = np.arange(len(names))
+        axis = Axis(label, (-0.5, x.size - 0.5), x, names)
+        return x, axis, pd.api.types.is_numeric_dtype(conditions)
+    ticks = np.arange(5) * period / 4
+    axis = Axis(label, (-0.04 * period, period), ticks, tuple(f"{tick:g}°" for tick in ticks))
+    return conditions.to_numpy(np.float64), axis, True
+
+
+def tuning_panel(
+    layout: tuple[Array, Axis, bool],
+    mean: Floats,
+    sem: Floats,
+    *,
+    quantity: str,
+    over: str = "",
+    fitted: pd.Series | None = None,
+) -> Panel:
+    """Mean response against condition, placed by `condition_axis`, with standard errors."""
+    x, axis, ordered = layout
+    points = Points(x, mean, mean - sem, mean + sem)
+    marks = (Lines(x, mean), points) if ordered else (points,)
+    if fitted is not None and fitted.notna().all():
+        marks = (
+            Lines(fitted.index.to_numpy(), fitted.to_numpy(), colors=(ORANGE,), labels=("fit",)),
+            points,
+        )
+    caption = f"Mean ± standard error{over and f' over {over}'}."
+    return Panel("Tuning curve", axis, Axis(quantity, zero=True), marks, caption)
+
+
+def polar_tuning_panel(
+    angles: Floats, mean: Floats, sem: Floats, *, quantity: str, period: float
+) -> Panel:
+    """The tuning curve round a circle; the centre is zero, or the lowest value if that is less."""
+    low, high = mean - sem, mean + sem
+    limits = (
+        np.fmin.reduce(mean, initial=0.0),
+        1.05 * np.fmax.reduce(np.fmax(mean, high), initial=0.0),
+    )
+    axis = Axis(quantity, limits if limits[1] > limits[0] else (0.0, 1.0))
+    centre = "" if limits[0] == 0 else f" The centre is {limits[0]:.3g}."
+    marks = [Lines(angles, mean, low, high)]
+    turns = np.exp(2j * np.pi * angles / period)
+    # Uneven angles would give a flat cell a vector.
+    if limits[0] == 0 < mean.sum() and abs(turns.mean()) < 0.01:
+        vector = turns @ mean / mean.sum()
+        heading = np.full(2, np.angle(vector) % (2 * np.pi) * period / (2 * np.pi))
+        marks.append(
+            Lines(
+                heading,
+                np.array([0, abs(vector) * mean.max()]),
+                colors=(ORANGE,),
+                labels=("mean vector",),
+            )
+        )
+        centre = " A vector of length 1 would reach the peak."
+    caption = f"The same, anticlockwise from the right.{centre}"
+    return Panel("Polar tuning", Axis(), axis, tuple(marks), caption, period)
+
+
+def plot_tuning(
+    conditions: pd.DataFrame,
+    unit: Hashable,
+    *,
+    period: float | None = None,
+    polar: bool = False,
+    fits: Fits | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """Plot one unit's mean response to each condition, with standard errors.
+
+    Parameters
+    ----------
+    conditions
+        From `spikeassay.tuning.condition_means`.
+    unit
+        The unit's id.
+    period
+        360 or 180 if the conditions are angles in degrees.
+    polar
+        Whether to draw round a circle, with the mean vector; this needs a `period`.
+    fits
+        From `spikeassay.tuning.fit`, to draw the fitted curve through the means.
+    ax
+        Where to draw; by default a new figure.
+    """
+    require_columns(conditions, ["unit", "condition", "mean", "sem"], "tuning.condition_means")
+    rows = conditions[conditions["unit"] == unit]
+    require_unit(unit, conditions["unit"].unique().tolist())
+    period = fits.period if fits else period
+    if polar and period is None:
+        raise InputError("A polar plot needs a period: 360 for directions, 180 for orientations.")
+    if period is not None:
+        if not pd.api.types.is_numeric_dtype(rows["condition"]):
+            raise InputError(
+                f"With a period, conditions must be angles, but they are "
+                f"{listed(rows['condition'])}. Give no period."
+            )
+        rows = rows.assign(condition=rows["condition"] % period).sort_values("condition")
+    mean, sem = rows[["mean", "sem"]].to_numpy(np.float64).T
+    layout = condition_axis(pd.Index(rows["condition"]), "Condition", period)
+    if polar and period is not None:
+        panel = polar_tuning_panel(layout[0], mean, sem, quantity="Response", period=period)
+    else:
+        fitted = None if fits is None else fits.curves(np.linspace(0, fits.period, 181)).T[unit]
+        panel = tuning_panel(layout, mean, sem, quantity="Response", fitted=fitted)
+    return plot_panel(panel, ax=ax)
+
+
+def plot_raster(
+    spikes: SpikesLike,
+    trials: pd.DataFrame | ArrayLike,
+    label: Label,
+    unit: Hashable,
+    *,
+    window: Window | None = None,
+    event: str | None = None,
+    period: float | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """Plot one unit's spikes on all its observed trials, grouped by condition.
+
+    Parameters
+    ----------
+    spikes, trials, window, event
+        As for `spikeassay.align`.
+    label, period
+        As for `spikeassay.prepare`.
+    unit
+        The unit's id.
+    ax
+        Where to draw; by default a new figure.
+    """
+    raster, _ = _spike_panels(spikes, trials, label, unit, window, event, period, None)
+    return plot_panel(raster, ax=ax)
+
+
+def plot_psth(
+    spikes: SpikesLike,
+    trials: pd.DataFrame | ArrayLike,
+    label: Label,
+    unit: Hashable,
+    *,
+    window: Window | None = None,
+    event: str | None = None,
+    period: float | None = None,
+    bin: float | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """Plot one unit's firing rate over time, a line a condition.
+
+    Of more than eight conditions, neighbours are pooled if they are numbers; otherwise the three
+    strongest are drawn beside the rest. `bin` is in seconds, and is adjusted to divide the
+    window. The other arguments are those of `plot_raster`.
+    """
+    if bin is not None and not 0 < bin < np.inf:
+        raise InputError(f"The bin width is {bin:g} s. Give a positive number of seconds.")
+    _, psth = _spike_panels(spikes, trials, label, unit, window, event, period, bin)
+    return plot_panel(psth, ax=ax)
+
+
+def _spike_panels(
+    spikes: SpikesLike,
+    trials: pd.DataFrame | ArrayLike,
+    label: Label,
+    unit: Hashable,
+    window: Window | None,
+    event: str | None,
+    period: float | None,
+    bin: float | None,
+) -> tuple[Panel, Panel]:
+    spikes = as_spikes(spikes)
+    spikes.train(unit)  # refuses an unknown id
+    windows = find_windows(spikes, trials, window=window, event=event)
+    alone = spikes.select(spikes.units.index == unit)
+    prepared = prepare(count_responses(alone, windows), label, period=period)
+    return AlignedSpikes(alone, windows, prepared, bin=bin).panels(unit)

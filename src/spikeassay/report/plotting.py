@@ -1,0 +1,37 @@
+"""What the plot functions share. Matplotlib is slow to load, so only a call to draw loads it."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from spikeassay.core.errors import InputError
+from spikeassay.core.wording import listed
+from spikeassay.report.panels import Panel
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+def plot_panel(panel: Panel, *, ax: Axes | None = None) -> Axes:
+    """Draw a panel with matplotlib."""
+    from spikeassay.report.drawing import draw_panel
+
+    return draw_panel(panel, ax=ax)
+
+
+def require_unit(unit: Hashable, ids: list[Hashable]) -> None:
+    """Refuse a unit that is not among `ids`."""
+    if unit not in ids:
+        raise InputError(f"There is no unit {unit}. The ids are {listed(ids)}.")
+
+
+def require_columns(table: pd.DataFrame, columns: Sequence[str], source: str) -> None:
+    """Refuse a table that did not come from the function `source`."""
+    if missing := [name for name in columns if name not in table]:
+        raise InputError(
+            f"The table has no {listed(missing)} (it has {listed(table.columns)}). "
+            f"Give the result of spikeassay.{source}."
+        )

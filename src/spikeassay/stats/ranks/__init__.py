@@ -1,0 +1,1 @@
+"""Rank tests for many units at once."""
