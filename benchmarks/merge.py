@@ -17,7 +17,7 @@ from joblib import Parallel, delayed
 import spikeassay as sa
 from benchmarks.speed.merge import agreed_units, races
 from benchmarks.timing import HEADER
-from spikeassay.workflow.sortings import read_case
+from spikeassay.commands.shared.sortings import read_case
 from training.retrain import train_on
 
 

@@ -10,6 +10,12 @@ settings.register_profile("seeded", deadline=None, derandomize=True, max_example
 settings.load_profile("seeded")
 
 
+@pytest.fixture(autouse=True)
+def wide_terminal(monkeypatch):
+    """Keep each printed sentence on one line, wherever the tests run."""
+    monkeypatch.setenv("COLUMNS", "1000")
+
+
 @pytest.fixture
 def rng():
     return np.random.default_rng(20270102)

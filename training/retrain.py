@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 import spikeassay as sa
-from spikeassay.workflow.sortings import read_case
+from spikeassay.commands.shared.sortings import read_case
 
 MODEL = Path(__file__).parents[1] / "src" / "spikeassay" / "consensus" / "learned" / "model.npz"
 

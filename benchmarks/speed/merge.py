@@ -9,7 +9,7 @@ from spikeinterface.core import NumpySorting
 
 import spikeassay as sa
 from benchmarks.timing import Race, agree, timed
-from spikeassay.workflow.sortings import read_case
+from spikeassay.commands.shared.sortings import read_case
 
 PEER = "SpikeInterface `compare_multiple_sorters`"
 

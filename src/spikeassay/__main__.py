@@ -1,5 +1,5 @@
 """``python -m spikeassay``."""
 
-from spikeassay.cli.main import main
+from spikeassay.commands.main import main
 
 raise SystemExit(main())

@@ -98,7 +98,7 @@ def test_baseline_is_scaled_to_the_window():
         (np.arange(0, 4000, 100), {"window": (0, 1)}, "look like milliseconds"),
         (np.linspace(50, 60, 200), {"window": (0, 1)}, "one clock"),
         ([1], {"window": (1, 0)}, "later stop"),
-        ([1], {}, "--window"),
+        ([1], {}, "window="),
         ([1], {"window": (0, 1), "event": "onst"}, 'Did you mean "onset"'),
         ([1], {"window": (0, 10), "bin": 1e-9}, "limit"),
     ],

@@ -176,7 +176,7 @@ def test_bins_are_equal_in_width_or_count(rng):
     [
         ({"estimator": "plugin"}, 'Did you mean "plug-in"'),
         ({"estimator": "nsb", "binning": "equal"}, 'no binning "equal"'),
-        ({"estimator": "nsb", "n_bins": 1}, "n_bins is 1"),
+        ({"estimator": "nsb", "n_bins": 1}, "n_bins=1 is too few"),
         ({"n_bins": 4}, "uses no bins"),
         ({"estimator": "rolls"}, "go down to -3"),
     ],

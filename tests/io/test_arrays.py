@@ -10,10 +10,10 @@ from scipy import sparse
 from scipy.io import savemat
 
 import spikeassay as sa
-from spikeassay.cli.main import main
-from spikeassay.workflow.inspect import describe
-from spikeassay.workflow.options import ReadOptions, ResponseOptions
-from spikeassay.workflow.sources import load
+from spikeassay.commands.inspect.run import describe
+from spikeassay.commands.main import main
+from spikeassay.commands.shared.options import ReadOptions, ResponseOptions
+from spikeassay.commands.shared.sources import load
 
 
 def cell(rows):
@@ -120,11 +120,11 @@ def test_stored_bins_give_what_the_spikes_give(tmp_path, rng):
     (loaded,) = load([path], timed, choice)
     assert_allclose(loaded.responses, sa.align(spikes, trials, **span))
     expected = sa.align(spikes, trials, bin=0.1, **span)
-    assert_allclose(loaded.binned(choice, 10), expected)
-    assert_allclose(loaded.binned(choice, 10)["time"], expected["time"])
+    assert_allclose(loaded.binned(10).values, expected)
+    assert_allclose(loaded.binned(10).time, expected["time"])
     untimed = ReadOptions(axes="trial,unit,time")
     whole = ResponseOptions(label="side", bin=0.05, window=(-0.2, 0.6))
-    assert_allclose(load([path], untimed, whole)[0].binned(whole, 10)["time"], bins["time"])
+    assert_allclose(load([path], untimed, whole)[0].binned(10).time, bins["time"])
     with pytest.raises(sa.InputError, match="--time-axis"):
         load([path], untimed, choice)
     with pytest.raises(sa.InputError, match="on their edges"):

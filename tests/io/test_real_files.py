@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import spikeassay as sa
-from spikeassay.workflow.inspect import describe
+from spikeassay.commands.inspect.run import describe
 
 
 @pytest.mark.parametrize(

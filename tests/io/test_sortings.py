@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import spikeassay as sa
+from spikeassay.commands.inspect.run import describe
 from spikeassay.io import read, read_params
-from spikeassay.workflow.inspect import describe
 
 
 @pytest.fixture

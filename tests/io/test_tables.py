@@ -3,9 +3,9 @@ import pandas as pd
 import pytest
 
 import spikeassay as sa
+from spikeassay.commands.inspect.run import describe
 from spikeassay.core.trials import start_column
 from spikeassay.io import read, read_table
-from spikeassay.workflow.inspect import describe
 
 
 @pytest.fixture

@@ -4,9 +4,10 @@ import pandas as pd
 import pytest
 
 import spikeassay as sa
+from spikeassay.commands.analyze.page import Analysis, analysis_page
+from spikeassay.commands.decode.page import DecodingResults, with_decoding
 from spikeassay.core.align import count_responses
 from spikeassay.core.windows import find_windows
-from spikeassay.report.decoding import DecodingResults, with_decoding
 
 
 def _analyse(source, label, *, trials=None, period=None, name="test", baseline=None):
@@ -23,7 +24,7 @@ def _analyse(source, label, *, trials=None, period=None, name="test", baseline=N
     ]
     conditions = sa.tuning.condition_means(prepared)
     units = pd.concat(tables, axis=1)
-    return sa.report.Analysis(name, prepared, units, conditions, spikes, windows)
+    return Analysis(name, prepared, units, conditions, spikes, windows)
 
 
 @pytest.fixture(scope="session")
@@ -35,9 +36,7 @@ def analyse():
 @pytest.fixture(scope="session")
 def page_of():
     def describe(*analyses, notes=(), bin=None, baseline=None, command="", decode=True):
-        page = sa.report.analysis_page(
-            analyses, notes=notes, bin=bin, baseline=baseline, command=command
-        )
+        page = analysis_page(analyses, notes=notes, bin=bin, baseline=baseline, command=command)
         if not decode:
             return page
         data = analyses[0].prepared

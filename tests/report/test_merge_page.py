@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 import spikeassay as sa
+from spikeassay.commands.merge.page import merge_page
 
 
 @pytest.fixture(scope="module")
@@ -10,7 +11,7 @@ def merge():
     sortings = dict(zip(["<b>a</b>", "b", "c"], made, strict=True))
     merged = sa.consensus.merge(sortings)
     options = {"notes": [], "method": "default", "min_accuracy": 0.5, "command": ""}
-    return merged, sa.report.merge_page(merged, sortings, **options)
+    return merged, merge_page(merged, sortings, **options)
 
 
 def test_the_correlogram_equals_a_count_of_all_pairs(merge):

@@ -95,7 +95,7 @@ def test_mistakes_are_named(experiment, gratings):
 
 def test_the_page_does_not_import_matplotlib():
     code = (
-        "import sys; from spikeassay.report import Page, analysis_page, render;"
+        "import sys; from spikeassay.report import Page, render;"
         "render(Page('t')); sys.exit('matplotlib' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

@@ -12,6 +12,8 @@ from spikeassay.core.arrays import Array, Floats, Ints
 from spikeassay.core.ecosystem import SpikesLike, as_spikes
 from spikeassay.core.errors import InputError
 from spikeassay.core.limits import MAX_COUNTS
+from spikeassay.core.logbook import inherit, logged, state_method
+from spikeassay.core.recording import Recording
 from spikeassay.core.responses import BASELINE, make_responses
 from spikeassay.core.spikes import Spikes
 from spikeassay.core.windows import (
@@ -22,13 +24,16 @@ from spikeassay.core.windows import (
     find_windows,
     on_one_clock,
 )
+from spikeassay.core.wording import span
 
 _UNITS_AT_ONCE = 16  # few enough that each train's next spikes stay in the cache
+_STRIDE = 32  # spikes skipped at a time in the gaps between windows
 
 
+@logged
 def align(
     spikes: SpikesLike,
-    trials: pd.DataFrame | ArrayLike,
+    trials: pd.DataFrame | ArrayLike | None = None,
     *,
     window: Window | None = None,
     event: str | None = None,
@@ -42,10 +47,10 @@ def align(
     Parameters
     ----------
     spikes
-        The spike trains: ours, or a pynapple, SpikeInterface or Neo object.
+        The spike trains: ours, what `read` returns, or a pynapple, SpikeInterface or Neo object.
     trials
-        A trial table, a pynapple IntervalSet, or event times in seconds.
-        Trials whose event is NaN are dropped.
+        A trial table, a pynapple IntervalSet, or event times in seconds. By default the
+        recording's own. Trials whose event is NaN are dropped.
     window
         Start and stop, in seconds about the event. By default from 0 for the median time to the
         trial's end; trials that end over 10% sooner are then dropped.
@@ -61,7 +66,21 @@ def align(
     xarray.DataArray
         float32 ``(trial, unit)``, or ``(trial, unit, time)`` with bin centres as ``time``. NaN
         where the unit was not observed throughout. ``attrs["notes"]`` says what was dropped.
+
+    Examples
+    --------
+    >>> trains = {"a": [0.1, 0.2, 5.3], "b": [5.1]}
+    >>> sa.align(trains, [0.0, 5.0], window=(0, 1)).values
+    array([[2., 0.],
+           [1., 1.]], dtype=float32)
     """
+    inherit(spikes)
+    if trials is None:
+        trials = (
+            spikes.require_trials()
+            if isinstance(spikes, Recording)
+            else getattr(spikes, "trials", None)
+        )
     spikes = as_spikes(spikes)
     windows = find_windows(spikes, trials, window=window, event=event)
     return count_responses(spikes, windows, bin=bin, baseline=baseline)
@@ -87,11 +106,22 @@ def count_responses(
         spikes.units,
         clock=windows.clock,
         time=None if bin is None else np.round(start + (np.arange(n_bins) + 0.5) * width, 12),
-        notes=windows.notes,
     )
     if subtracted is not None:
         responses.coords[BASELINE] = (("trial", "unit"), subtracted[..., 0])
+    state_counting(windows.window, bin, baseline)
     return responses.assign_attrs(window=windows.window)
+
+
+def state_counting(window: Window, bin: float | None, baseline: Window | None) -> None:
+    """Say, for the methods, what a response is."""
+    text = "A response was the number of spikes"
+    if bin is not None:
+        text = f"For analyses over time, spikes were counted in bins of {bin:g} s"
+    text += f" from {span(*window)} s relative to the event"
+    if baseline is not None:
+        text += f", less the count from {span(*baseline)} s scaled to the same duration"
+    state_method(f"{text}.")
 
 
 def spike_lags(train: Floats, events: Floats, window: Window) -> tuple[Ints, Floats]:
@@ -141,15 +171,15 @@ def _count(spikes: Spikes, windows: Windows, n_bins: int) -> Array:
 
 def _blank_unobserved(counts: Array, intervals: Floats, starts: Floats, length: float) -> None:
     """Set to NaN the bins of one unit that its observed intervals do not wholly cover."""
-    slack = 1e-6
+    slack = 1e-6  # seconds; far below a sample, and far above rounding error
     opens, closes = np.vstack([[-np.inf, -np.inf], intervals[np.argsort(intervals[:, 0])]]).T
     closes = np.maximum.accumulate(closes)
     # Intervals that touch or overlap are one.
     after_gap = np.flatnonzero(opens[1:] > closes[:-1] + slack) + 1
     opens, closes = opens[[0, *after_gap]], closes[[*(after_gap - 1), -1]]
 
-    def uncovered(first: Floats, span: float) -> Array:
-        return closes[np.searchsorted(opens, first + slack) - 1] < first + span - slack
+    def uncovered(first: Floats, duration: float) -> Array:
+        return closes[np.searchsorted(opens, first + slack) - 1] < first + duration - slack
 
     doubtful = np.flatnonzero(uncovered(starts, length))
     width = length / counts.shape[1]
@@ -173,8 +203,8 @@ def _add_spikes(
             stop = start + length
             for unit in range(block, min(block + _UNITS_AT_ONCE, n_units)):
                 i, end = cursor[unit], offsets[unit + 1]
-                while i + 32 < end and times[i + 32] < start:
-                    i += 32
+                while i + _STRIDE < end and times[i + _STRIDE] < start:
+                    i += _STRIDE
                 while i < end and times[i] < start:
                     i += 1
                 cursor[unit] = i

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from spikeassay.core.arguments import argument
 from spikeassay.core.arrays import Floats, Ints
 from spikeassay.core.errors import InputError
 from spikeassay.core.wording import listed
@@ -74,7 +75,8 @@ def _as_angles(numbers: Floats, words: list[str], name: str, period: float) -> F
     if words:
         raise InputError(
             f'With a period, "{name}" must hold angles in degrees, but it holds "{words[0]}". '
-            f'Leave those trials out (--where "{name}!={words[0]}") or give no period.'
+            f"Leave those trials out ({argument('where', f'{name}!={words[0]}')}) or give no "
+            "period."
         )
     angles = numbers[np.isfinite(numbers)]
     if angles.size > 2 and np.abs(angles).max() <= 2 * np.pi + 0.01:

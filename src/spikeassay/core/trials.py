@@ -6,6 +6,7 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 
+from spikeassay.core.arguments import argument
 from spikeassay.core.arrays import Floats
 from spikeassay.core.errors import InputError, find_name
 
@@ -69,7 +70,7 @@ def to_seconds(times: Floats, unit: str, sample_rate: float | None, *, place: st
         found = "none is known" if sample_rate is None else f"{sample_rate:g} Hz cannot be one"
         raise InputError(
             f"{place} counts samples, which needs a sample rate, and {found}. "
-            "Give it with --sample-rate."
+            f"Give it with {argument('sample_rate')}."
         )
     return times / sample_rate
 
@@ -83,7 +84,8 @@ def column_seconds(trials: pd.DataFrame, column: str, sample_rate: float | None 
         row = wrong[0] if wrong.size else 0
         raise InputError(
             f'Trial row {row + 1}, column "{name}": expected a time as a number, found '
-            f'"{trials[name].iloc[row]}". Correct the cell or choose another column with --event.'
+            f'"{trials[name].iloc[row]}". Correct the cell or choose another column with '
+            f"{argument('event')}."
         )
     times = numbers.to_numpy(np.float64, na_value=np.nan)
     return to_seconds(times, split_unit(name)[1] or "s", sample_rate, place=f'Column "{name}"')

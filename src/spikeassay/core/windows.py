@@ -8,9 +8,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from spikeassay.core.arguments import argument
 from spikeassay.core.arrays import Floats, Ints
 from spikeassay.core.ecosystem import as_trials
 from spikeassay.core.errors import InputError
+from spikeassay.core.logbook import note
 from spikeassay.core.spikes import Spikes
 from spikeassay.core.trials import column_seconds, split_unit, start_column, stop_column
 from spikeassay.core.wording import counted, listed
@@ -38,15 +40,12 @@ class Windows:
         Seconds about the event, half-open.
     clock
         When each trial really happened, if that is known.
-    notes
-        What was dropped or assumed.
     """
 
     trials: pd.DataFrame
     events: Floats
     window: Window
     clock: Floats | None
-    notes: tuple[str, ...]
 
 
 def find_windows(
@@ -63,24 +62,22 @@ def find_windows(
     if not keep.any():
         raise InputError(
             f"None of the {counted(len(trials), 'trial')} has an event time. Check the trial "
-            "table, or choose another column with --event."
+            f"table, or choose another column with {argument('event')}."
         )
-    notes = []
     if not keep.all():
-        notes.append(f"Dropped {counted((~keep).sum(), 'trial')} without an event time.")
+        note(f"Dropped {counted((~keep).sum(), 'trial')} without an event time.")
     if window is None:
         durations = ends - events
-        window, note = _default_window(spikes, events[keep], durations[keep])
-        notes.append(note)
+        window = _default_window(spikes, events[keep], durations[keep])
         short = keep & (durations < _SHORTEST_TRIAL * window[1])
         if short.any():
-            notes.append(f"Dropped {counted(short.sum(), 'trial')} that ended over 10% sooner.")
+            note(f"Dropped {counted(short.sum(), 'trial')} that ended over 10% sooner.")
         keep &= ~short
     window = checked_window(window)
     if spikes.trial_ids is None:
         _check_same_clock(spikes, events[keep].min() + window[0], events[keep].max() + window[1])
     known = None if clock is None else clock[keep]
-    return Windows(trials[keep], events[keep], window, known, tuple(notes))
+    return Windows(trials[keep], events[keep], window, known)
 
 
 def checked_window(window: Window, what: str = "window") -> Window:
@@ -159,7 +156,7 @@ def _trial_times(
         if starts is None:
             raise InputError(
                 f"The trial table has no column of start times (it has {listed(trials.columns)}). "
-                "Name the column to align to with --event."
+                f"Name the column to align to with {argument('event')}."
             )
         return starts, stops, starts
     if starts is not None:
@@ -172,18 +169,18 @@ def _check_within_trials(name: str, events: Floats, starts: Floats, stops: Float
     if known.sum() < 2:
         return
     spacing = np.median(np.diff(np.sort(starts[known])))
-    reach = 2 * np.fmax(stops - starts, spacing)
-    astray = np.flatnonzero(np.abs(events - starts) > reach)
+    furthest = 2 * np.fmax(stops - starts, spacing)
+    astray = np.flatnonzero(np.abs(events - starts) > furthest)
     if spacing > 0 and astray.size > known.sum() / 2:
         row = astray[-1]
         raise InputError(
             f'Column "{name}" is not on the trials\' clock: row {row + 1} holds {events[row]:g} s '
-            f"but that trial starts at {starts[row]:g} s. Choose another column with --event, or "
-            "add the trial's start to this one."
+            f"but that trial starts at {starts[row]:g} s. Choose another column with "
+            f"{argument('event')}, or add the trial's start to this one."
         )
 
 
-def _default_window(spikes: Spikes, events: Floats, durations: Floats) -> tuple[Window, str]:
+def _default_window(spikes: Spikes, events: Floats, durations: Floats) -> Window:
     if np.isfinite(durations).any():
         stop = round(float(np.nanmedian(durations)), 9)
         reason = "the median time to the trial's end"
@@ -194,9 +191,10 @@ def _default_window(spikes: Spikes, events: Floats, durations: Floats) -> tuple[
     else:
         raise InputError(
             "The trials have no end times, so there is no default window. Give one with "
-            "--window START STOP, in seconds about the event."
+            f"{argument('window')}: a start and a stop, in seconds about the event."
         )
-    return (0.0, stop), f"No window was given: used 0 to {stop:g} s, {reason}."
+    note(f"No window was given: used 0 to {stop:g} s, {reason}.")
+    return 0.0, stop
 
 
 def _check_same_clock(spikes: Spikes, first: float, last: float) -> None:
@@ -209,9 +207,10 @@ def _check_same_clock(spikes: Spikes, first: float, last: float) -> None:
     many = spikes.times.size >= _ENOUGH_SPIKES
     # A few trials early in a long recording are fine, so the rates must be implausible too.
     if latest > 100 * abs(last) and np.median(spikes.n_spikes[firing]) < 0.2 * (latest - earliest):
-        likely = "milliseconds" if latest < 5000 * abs(last) else "samples"
-        option = "ms" if likely == "milliseconds" else "samples --sample-rate HZ"
-        remedy = f"The spike times look like {likely}: give --time-unit {option}."
+        remedy = f"The spike times look like milliseconds: give {argument('time_unit', 'ms')}."
+        if latest >= 5000 * abs(last):  # no sorter's clock is slower than 5 kHz
+            given = f"{argument('time_unit', 'samples')} and {argument('sample_rate')}"
+            remedy = f"The spike times look like samples: give {given}."
     elif many and last > 100 * abs(latest):
         remedy = "The trial times look like ms or samples: say so in their header, as in onset_ms."
     elif many and (earliest >= last or latest < first):

@@ -1,5 +1,3 @@
-from .analysis import Analysis as Analysis
-from .analysis import analysis_page as analysis_page
 from .figures.decoding import plot_confusion as plot_confusion
 from .figures.decoding import plot_decoding_over_time as plot_decoding_over_time
 from .figures.decoding import plot_generalisation as plot_generalisation
@@ -25,8 +23,6 @@ from .figures.units import plot_psth as plot_psth
 from .figures.units import plot_raster as plot_raster
 from .figures.units import plot_tuning as plot_tuning
 from .html import render as render
-from .merge import merge_page as merge_page
-from .merge_score import score_page as score_page
 from .page import Browser as Browser
 from .page import Column as Column
 from .page import Page as Page

@@ -1,0 +1,1 @@
+"""The command line: a module a command, with its options, its run and its page."""

@@ -1,0 +1,70 @@
+"""``spikeassay decode``: what a source holds, and a command that analyses it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from spikeassay.commands.shared.options import (
+    GroupOptions,
+    ReadOptions,
+    ResponseOptions,
+    RunOptions,
+    flags,
+)
+from spikeassay.commands.shared.terminal import Report
+
+
+@flags("Method")
+@dataclass(frozen=True, kw_only=True)
+class DecodeOptions:
+    """How to decode.
+
+    Parameters
+    ----------
+    decoder
+        Groups are always compared by LDA.
+    pca
+        Decode from this many principal components, fitted inside each fold.
+    across
+        A trial column: also train under each of its values, and test under the others.
+    balance
+        A confounding trial column, of whose values every condition gets equally many trials.
+    n_trials
+        Draw this many trials of each condition.
+    folds
+        The folds of the cross-validation.
+    repeats
+        How often it is repeated.
+    """
+
+    decoder: Literal["lda", "lda-diagonal", "logistic", "max-correlation", "poisson"] = "lda"
+    pca: int | None = None
+    across: str | None = None
+    balance: str | None = None
+    n_trials: int | None = None
+    folds: int = 5
+    repeats: int = 5
+
+
+def decode(
+    sources: list[Path],
+    /,
+    *,
+    choice: ResponseOptions,
+    running: RunOptions,
+    options: DecodeOptions = DecodeOptions(),
+    grouping: GroupOptions = GroupOptions(),
+    reading: ReadOptions = ReadOptions(),
+) -> Report:
+    """Decode a label against population size, through time, across conditions and by group.
+
+    Parameters
+    ----------
+    sources
+        As for analyze. Separate recordings form a pseudo-population.
+    """
+    from spikeassay.commands.decode.run import decode
+
+    return decode(sources, reading, choice, grouping, options, running)

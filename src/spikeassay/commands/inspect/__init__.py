@@ -1,0 +1,23 @@
+"""``spikeassay inspect``: what a source holds, and a command that analyses it."""
+
+from __future__ import annotations
+
+from dataclasses import asdict
+from pathlib import Path
+
+from spikeassay.commands.shared.options import (
+    ReadOptions,
+)
+
+
+def inspect(source: Path, /, *, reading: ReadOptions = ReadOptions()) -> None:
+    """Say what a source holds, and suggest an analyze command that fits.
+
+    Parameters
+    ----------
+    source
+        An NWB, Matlab or NumPy file; a Phy, Kilosort or ALF folder; or a table.
+    """
+    from spikeassay.commands.inspect.run import describe
+
+    print(describe(source, **asdict(reading)))

@@ -1,0 +1,187 @@
+"""The report of ``spikeassay merge``."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from importlib.metadata import version
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from spikeassay.commands.merge.unit_page import unit_browser
+from spikeassay.core.spikes import Spikes
+from spikeassay.core.wording import counted, listed, percent, span
+from spikeassay.report.page import Column, Page, Section, Table
+from spikeassay.report.panels import BLUE, GREY, PALETTE, Axis, Bars, Heatmap, Panel, Points
+
+if TYPE_CHECKING:
+    from spikeassay.consensus import Merged
+
+_GOOD = 0.8
+_FATES = {
+    "kept": (BLUE, "it is one neuron, and that neuron is in the result"),
+    "joined": (PALETTE[5], "one of its sorting's several parts of a neuron"),
+    "duplicate": (PALETTE[4], "another unit of its sorting holds the same spikes"),
+    "mixture": (PALETTE[1], "it holds spikes of two or more merged units"),
+    "dropped": (GREY, "predicted to be noise, or too incomplete"),
+}
+_METHODS = {
+    "default": (
+        "Units that shared spikes were aligned in time and pooled. Small neural networks, trained "
+        "on sortings with ground truth, predicted each candidate unit's accuracy, joined the parts "
+        "of split or drifting neurons, and decided which spikes to keep."
+    ),
+    "graph": (
+        "Units formed a graph whose edges were classified as joining the same neuron or not, and "
+        "a classifier chose the best unit of each cluster."
+    ),
+}
+
+
+def merge_page(
+    merged: Merged,
+    sortings: Mapping[str, Spikes],
+    *,
+    notes: Sequence[str],
+    method: str,
+    min_accuracy: float | None,
+    command: str,
+) -> Page:
+    """Describe the report of a merge.
+
+    Parameters
+    ----------
+    merged
+        Its table of units may carry the columns of `consensus.quality`.
+    sortings
+        What was merged, by name.
+    notes
+        All that was dropped or assumed.
+    method, min_accuracy, command
+        What was run.
+    """
+    spikes, sources = merged.spikes, merged.sources
+    fates = pd.crosstab(sources["sorting"], sources["fate"])
+    fates = fates.reindex(columns=list(_FATES), fill_value=0)
+    names = listed(fates.index, 10)
+    panels = [_agreement(merged.agreement), _fates(fates), _accuracies(spikes.units)]
+    return Page(
+        f"{counted(spikes.n_units, 'unit')} from {counted(len(fates), 'sorting')}",
+        f"{names} · {counted(spikes.times.size, 'spike')} · {np.ptp(spikes.times):,.0f} s",
+        _findings(merged, fates),
+        list(dict.fromkeys(notes)),
+        [Section("Sortings", panels=panels, tables=[_overview(sources, fates)])],
+        unit_browser(merged, sortings),
+        [
+            f"{counted(len(fates), 'sorting')} of the recording ({names}) were merged with "
+            f"spikeassay {version('spikeassay')}. {_METHODS[method]}"
+            f"{_dropping(method, min_accuracy)} That left {counted(spikes.n_units, 'unit')}. "
+            "Accuracy "
+            "is matches / (true + found − matches); it was predicted, not measured."
+        ],
+        command,
+    )
+
+
+def _dropping(method: str, min_accuracy: float | None) -> str:
+    if method != "default":
+        return ""
+    limit = (
+        "0.5, unless every sorting agreed on them" if min_accuracy is None else f"{min_accuracy:g}"
+    )
+    return f" Units were dropped if their predicted accuracy was below {limit}."
+
+
+def _findings(merged: Merged, fates: pd.DataFrame) -> list[str]:
+    units, total = merged.spikes.units, fates.sum()
+    accuracy, sizes = units["predicted_accuracy"], fates.sum(axis=1)
+    return [
+        f"{len(fates)} sortings of {span(sizes.min(), sizes.max())} units became "
+        f"{counted(len(units), 'unit')}, {(accuracy >= _GOOD).sum():,} of them with a predicted "
+        f"accuracy of {_GOOD} or more (median {accuracy.median():.2f}).",
+        f"Units found by every sorting: {(units['n_sortings'] == len(fates)).sum():,}; by one "
+        f"alone: {(units['n_sortings'] == 1).sum():,}. Two or more sortings agree on "
+        f"{percent(float(np.mean(merged.votes > 1)))} of the spikes.",
+        f"Of {counted(total.sum(), 'input unit')}, {total['kept']:,} were kept and "
+        f"{total['joined']:,} joined to other parts of their neuron. The rest: "
+        f"{counted(total['duplicate'], 'duplicate')}, {counted(total['mixture'], 'mixture')} of "
+        f"neurons, and {total['dropped']:,} dropped.",
+    ]
+
+
+def _sorting_axis(names: pd.Index, label: str = "", *, downward: bool = False) -> Axis:
+    ends = (-0.5, len(names) - 0.5)
+    limits = (ends[1], ends[0]) if downward else ends
+    return Axis(label, limits, np.arange(len(names)), tuple(map(str, names)))
+
+
+def _agreement(shares: pd.DataFrame) -> Panel:
+    values = np.where(np.eye(len(shares)), np.nan, shares)
+    return Panel(
+        "Agreement between sortings",
+        _sorting_axis(shares.columns, "Also found by"),
+        _sorting_axis(shares.index, "Units of", downward=True),
+        (Heatmap(values, (0, 1), "Share of units"),),
+        "Two units agree if they share at least half of their pooled spikes.",
+    )
+
+
+def _fates(fates: pd.DataFrame) -> Panel:
+    # Every other bar is blank, which parts the sortings.
+    edges = (np.arange(len(fates))[:, None] + [-0.36, 0.36]).ravel()
+    tops = np.zeros((len(_FATES) + 1, edges.size - 1), np.int64)
+    tops[1:, ::2] = fates.to_numpy().T.cumsum(axis=0)
+    bars = tuple(
+        Bars(edges, tops[i + 1], tops[i], color, fate)
+        for i, (fate, (color, _)) in enumerate(_FATES.items())
+    )
+    return Panel(
+        "What became of their units",
+        _sorting_axis(fates.index),
+        Axis("Input units", zero=True),
+        bars,
+        "sources.csv gives each unit's fate and the reason.",
+    )
+
+
+def _accuracies(units: pd.DataFrame) -> Panel:
+    ranked = units.sort_values("predicted_accuracy", ascending=False, kind="stable")
+    alone = (ranked["n_sortings"] == 1).to_numpy()
+    marks = tuple(
+        Points(
+            np.flatnonzero(own) + 1,
+            ranked["predicted_accuracy"].to_numpy()[own],
+            color=color,
+            label=label,
+            names=tuple(f"unit {unit}" for unit in ranked.index[own]),
+        )
+        for own, color, label in (
+            (~alone, BLUE, "found by several sortings"),
+            (alone, PALETTE[1], "by one"),
+        )
+        if own.any()
+    )
+    lowest = min(np.floor(ranked["predicted_accuracy"].min() * 10) / 10, 0.5)
+    return Panel(
+        "Predicted accuracy",
+        Axis("Merged units, best first", zero=True),
+        Axis("Predicted accuracy", (lowest, 1.01)),
+        marks,
+        "A model's estimate of matches / (true + found − matches).",
+    )
+
+
+def _overview(sources: pd.DataFrame, fates: pd.DataFrame) -> Table:
+    by_sorting = sources.groupby("sorting")
+    found = sources[sources["fate"].isin(["kept", "joined"])].groupby("sorting")["merged_unit"]
+    return Table(
+        [
+            Column("Sorting", fates.index),
+            Column("Units", by_sorting.size()),
+            Column("Spikes", by_sorting["n_spikes"].sum().astype(float), ",.0f"),
+            *(Column(f.title(), fates[f], help=meaning) for f, (_, meaning) in _FATES.items()),
+            Column("Merged units found", found.nunique().reindex(fates.index, fill_value=0)),
+            Column("Shift (ms)", by_sorting["shift_ms"].median(), ".2f", "added to its times"),
+        ]
+    )

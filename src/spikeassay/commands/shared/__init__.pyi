@@ -1,0 +1,9 @@
+from .run import Outcome as Outcome
+from .run import Run as Run
+from .run import stacked as stacked
+from .run import start as start
+from .run import with_unit_columns as with_unit_columns
+from .sources import Loaded as Loaded
+from .sources import load as load
+from .sources import named_groups as named_groups
+from .sources import short_names as short_names

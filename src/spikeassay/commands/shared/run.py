@@ -1,0 +1,155 @@
+"""A command's run: checked before any work, and written as tables, a report and a record."""
+
+import shlex
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import pandas as pd
+
+from spikeassay.commands.shared.options import (
+    OptionalOutput,
+    OutputOptions,
+    as_flag,
+    flags_in_messages,
+)
+from spikeassay.commands.shared.sources import Loaded
+from spikeassay.commands.shared.terminal import Report
+from spikeassay.core.errors import require_at_least
+from spikeassay.core.logbook import Logbook, logbook
+from spikeassay.core.results import Tables
+from spikeassay.io.results.folder import check_destination, results_folder, write_table
+from spikeassay.report.combine import combined
+from spikeassay.report.html import render
+from spikeassay.report.page import Page
+from spikeassay.stats.prepare import Prepared
+
+Outcome = tuple[Tables, Page]
+
+
+@dataclass(frozen=True)
+class Run:
+    """A command at work.
+
+    Attributes
+    ----------
+    command, sources
+        Its name, and the paths that followed that.
+    options
+        Its dataclasses of options.
+    out
+        The results folder, if any.
+    book
+        The notes and methods of all that it has read and computed so far.
+    """
+
+    command: str
+    sources: Sequence[Path]
+    options: Sequence[object]
+    out: Path | None
+    book: Logbook
+
+    @property
+    def command_line(self) -> str:
+        """The command that repeats this run. It names files without their folders."""
+        words = ["spikeassay", *self.command.split(), *(p.resolve().name for p in self.sources)]
+        for name, value in recorded(self.options).items():
+            if name in ("jobs", "overwrite") or value is None or value is False:
+                continue
+            for each in value if isinstance(value, list) else [value]:
+                words.append(as_flag(name))
+                if each is not True:
+                    parts = each if isinstance(each, tuple) else [each]
+                    words += [part.name if isinstance(part, Path) else str(part) for part in parts]
+        return shlex.join(words)
+
+    def finish(
+        self,
+        tables: Tables,
+        page: Page,
+        inputs: Iterable[Path],
+        *,
+        write_more: Callable[[Path], None] | None = None,
+        whole: Sequence[str] = (),
+    ) -> Report:
+        """Add the run's notes and methods to the page, and write the results folder.
+
+        `write_more` adds other files; `whole` names those that only make sense together.
+        """
+        page = replace(
+            page,
+            notes=list(dict.fromkeys([*self.book.notes, *page.notes])),
+            methods=list(dict.fromkeys([*self.book.methods, *page.methods])),
+            command=self.command_line,
+        )
+        if self.out is None:
+            return Report(page, None)
+        record = {
+            "command": self.command,
+            "settings": {"sources": list(self.sources), **recorded(self.options)},
+            "findings": list(page.findings),
+            "notes": page.notes,
+            "text_columns": {name: list(t.select_dtypes("str")) for name, t in tables.items()},
+        }
+        with results_folder(self.out, record, inputs=inputs, whole=whole) as folder:
+            if write_more:
+                write_more(folder)
+            for name, table in tables.items():
+                write_table(table, folder / f"{name}.csv")
+            (folder / "report.html").write_text(render(page), encoding="utf-8")
+        return Report(page, self.out / "report.html")
+
+    def finish_each(
+        self, recordings: Sequence[Loaded], analyse: Callable[[Loaded], Outcome]
+    ) -> Report:
+        """Analyse each recording by itself, and write them all to one folder."""
+        tables, pages = {}, {}
+        for recording in recordings:
+            with logbook(recording.about):
+                tables[recording.name], pages[recording.name] = analyse(recording)
+        inputs = [path for recording in recordings for path in recording.files]
+        return self.finish(stacked(tables), combined(pages), inputs)
+
+
+@contextmanager
+def start(
+    command: str,
+    sources: Sequence[Path],
+    output: OutputOptions | OptionalOutput,
+    *options: object,
+    resumes: bool = False,
+) -> Iterator[Run]:
+    """Check the shared options and the destination, and keep a logbook for the block."""
+    options = (*options, output)
+    with flags_in_messages(), logbook(private=True) as book:
+        for group in options:
+            for name, least in (("jobs", 1), ("permutations", 0), ("seed", 0)):
+                require_at_least(least, **{name: getattr(group, name, None)})
+        if output.out is not None:
+            check_destination(output.out, overwrite=output.overwrite or resumes, inputs=sources)
+        yield Run(command, sources, options, output.out, book)
+
+
+def recorded(options: Iterable[object]) -> dict[str, object]:
+    """List every option by name, as ``run.json`` holds them."""
+    return {name: value for group in options for name, value in vars(group).items()}
+
+
+def with_unit_columns(results: pd.DataFrame, data: Prepared) -> pd.DataFrame:
+    """Add the source's unit columns to a table by unit, under other names where they clash."""
+    return results.join(data.units.rename(columns={name: f"{name}_source" for name in results}))
+
+
+def stacked(by_recording: Mapping[str, Tables]) -> Tables:
+    """Join the recordings' tables; if there are several, a first column says whose row it is."""
+    if len(by_recording) == 1:
+        return next(iter(by_recording.values()))
+    names = dict.fromkeys(name for tables in by_recording.values() for name in tables)
+    return {
+        name: pd.concat(
+            {owner: tables[name] for owner, tables in by_recording.items() if name in tables},
+            names=["recording"],
+        ).reset_index("recording")
+        for name in names
+    }

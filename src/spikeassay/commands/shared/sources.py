@@ -1,0 +1,228 @@
+"""From the sources and options of a command to each recording's responses."""
+
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from spikeassay.commands.shared.options import ReadOptions, ResponseOptions
+from spikeassay.core.align import count_responses, round_width
+from spikeassay.core.errors import InputError, find_name
+from spikeassay.core.logbook import inherit, logbook, note, state_method
+from spikeassay.core.rebin import bin_width, rebin, within
+from spikeassay.core.recording import Recording
+from spikeassay.core.selection import Condition, select
+from spikeassay.core.spikes import Spikes
+from spikeassay.core.version import __version__
+from spikeassay.core.windows import Windows, find_windows
+from spikeassay.core.wording import counted, listed, span
+from spikeassay.io import read, read_table
+from spikeassay.io.tables.column_roles import is_unit_name, matching_columns
+from spikeassay.io.tables.long_rows import unit_column
+from spikeassay.io.tables.packed import split_sheet
+from spikeassay.io.tables.text import is_unnamed
+from spikeassay.stats.prepare import Prepared, prepare
+
+Relabel = Callable[[pd.DataFrame, str], pd.Series]
+
+_MOST_DEFAULT_COUNTS = 2**28  # 1 GiB; only --bin asks for more
+
+
+@dataclass(frozen=True, eq=False)
+class Loaded:
+    """One recording's chosen responses.
+
+    Attributes
+    ----------
+    about
+        Its name again, if there are other recordings that its notes must be told from.
+    responses
+        ``(trial, unit)``.
+    spikes, windows
+        What was counted, and where; None for a source of counts.
+    stored_bins
+        The counts of a source that comes binned in time.
+    """
+
+    name: str
+    about: str | None
+    choice: ResponseOptions
+    files: tuple[Path, ...]
+    responses: xr.DataArray
+    spikes: Spikes | None = None
+    windows: Windows | None = None
+    stored_bins: xr.DataArray | None = None
+
+    def prepared(self) -> Prepared:
+        """The responses over the whole window, ready for analysis."""
+        with logbook(self.about):
+            data = prepare(self.responses, self.choice.label, period=self.choice.period)
+        design, where = data.design, f" in {self.about}" if self.about else ""
+        state_method(
+            f"With spikeassay {__version__}, we analysed {counted(len(data.units), 'unit')}{where} "
+            f"on {counted(design.n_trials, 'trial')} of {design.n_conditions:,} conditions "
+            f"({data.label}; {span(design.counts.min(), design.counts.max())} trials each)."
+        )
+        return data
+
+    def binned(self, most_bins: int) -> Prepared | None:
+        """The responses in whole bins of ``--bin``, or of a round width; None without times."""
+        most_bins = int(np.clip(_MOST_DEFAULT_COUNTS // self.responses.size, 1, most_bins))
+        choice = self.choice
+        with logbook(self.about):
+            if self.spikes is not None and self.windows is not None:
+                counts = _whole_bins(self.spikes, self.windows, choice, most_bins)
+            elif (stored := self.stored_bins) is not None:
+                size = -(-within(stored, choice.window).sizes["time"] // most_bins)
+                width = size * bin_width(stored) if choice.bin is None else choice.bin
+                counts = rebin(stored, window=choice.window, bin=width, baseline=choice.baseline)
+            else:
+                return None
+            return prepare(counts, choice.label, period=choice.period)
+
+
+def _whole_bins(
+    spikes: Spikes, windows: Windows, choice: ResponseOptions, most: int
+) -> xr.DataArray:
+    start, stop = windows.window
+    # A last bin that is not filled is left out, so nearly one more may be allowed for.
+    width = round_width((stop - start) / (most + 0.9)) if choice.bin is None else choice.bin
+    if 0 < width < stop - start:
+        end = start + np.floor((stop - start) / width + 1e-6) * width
+        if stop - end > 1e-6 * width:
+            note(f"Bins end at {end:g} s, after the last whole one.")
+            windows = replace(windows, window=(start, end))
+    return count_responses(spikes, windows, bin=width, baseline=choice.baseline)
+
+
+def load(
+    sources: Sequence[Path],
+    reading: ReadOptions,
+    choice: ResponseOptions,
+    relabel: Relabel | None = None,
+) -> list[Loaded]:
+    """Read the sources, choose trials and units, and count the responses.
+
+    `relabel` derives another label, with a name of its own, from all trials and the label's name.
+    """
+    tested = [Condition.parse(text).column for text in choice.where or ()]
+    described = [choice.label, *filter(None, [choice.event])]
+    with logbook(private=True):  # each recording keeps its notes until it is known whose they are
+        recordings = {
+            name: read(source, **vars(reading), trial_columns=described, waveforms=False)
+            for name, source in zip(short_names(sources), sources, strict=True)
+        }
+        if reading.trials is not None and len(recordings) > 1:
+            recordings = {" + ".join(recordings): Recording.join(recordings)}
+    loaded = []
+    for name, recording in recordings.items():
+        with logbook(about := name if len(recordings) > 1 else None):
+            inherit(recording)
+            recording, own = _with_tested_columns(recording, tested), choice
+            if choice.unit_table is not None:
+                recording = _with_unit_table(recording, choice.unit_table, name)
+            if relabel is not None:
+                trials = recording.trial_table()
+                labels = relabel(trials, find_name(choice.label, trials, what="trial column"))
+                own = replace(choice, label=str(labels.name))
+                recording = recording.with_trial_column(own.label, labels.to_numpy())
+            loaded.append(_counted(name, about, recording, own))
+    return loaded
+
+
+def _counted(name: str, about: str | None, whole: Recording, choice: ResponseOptions) -> Loaded:
+    chosen = select(whole, choice.where or (), units=choice.units)
+    find_name(choice.label, chosen.trial_table(), what="trial column")
+    if (counts := chosen.responses) is None:
+        assert whole.spikes is not None and chosen.spikes is not None
+        # Whether the clocks agree is judged on all units, not on the few that were chosen.
+        windows = find_windows(
+            whole.spikes, chosen.trial_table(), window=choice.window, event=choice.event
+        )
+        counts = count_responses(chosen.spikes, windows, baseline=choice.baseline)
+        return Loaded(name, about, choice, chosen.files, counts, chosen.spikes, windows)
+    for option in ("event",) if counts.ndim == 3 else ("window", "event", "baseline", "bin"):
+        if getattr(choice, option) is not None:
+            raise InputError(
+                f"{name} holds counts, not spike times, so --{option} cannot apply. Leave it out."
+            )
+    if counts.ndim == 2:
+        state_method("Responses were read from a table of trials by units.")
+        return Loaded(name, about, choice, chosen.files, counts)
+    stored = _with_bin_times(name, counts, choice)
+    totals = rebin(stored, window=choice.window, baseline=choice.baseline)
+    return Loaded(name, about, choice, chosen.files, totals, stored_bins=stored)
+
+
+def short_names(sources: Sequence[Path]) -> list[str]:
+    """Name each source by as few of its last path components as tell them apart."""
+    paths = [source.resolve() for source in sources]
+    if not paths:
+        raise InputError("No source was given. Name a recording's file or folder.")
+    if twice := next((path for path in paths if paths.count(path) > 1), None):
+        raise InputError(f"{twice} is given twice. Name each source once.")
+    stems = [(path.with_suffix("") if path.is_file() else path).parts for path in paths]
+    for depth in range(1, max(map(len, stems))):
+        names = ["/".join(parts[-depth:]) for parts in stems]
+        if len(set(names)) == len(names):
+            return names
+    return [str(source) for source in sources]
+
+
+def named_groups(lists: list[str] | None, ids: pd.Index) -> list[list[Hashable]] | None:
+    """Turn each ``--together`` list, such as ``3,7``, into unit ids."""
+    by_name = dict(zip(ids.astype(str), ids, strict=True))
+    groups = [
+        [by_name[find_name(name, by_name, what="unit")] for name in names.split(",")]
+        for names in lists or ()
+    ]
+    return groups or None
+
+
+def _with_tested_columns(recording: Recording, wanted: Sequence[str]) -> Recording:
+    """Make trial columns of the count table's columns that ``--where`` tests.
+
+    Whatever chooses trials describes them, so it stays a unit only if plainly named as one.
+    """
+    if (counts := recording.responses) is None:
+        return recording
+    names = counts["unit"].to_numpy().astype(str)
+    tested = matching_columns(wanted, names.tolist())
+    columns = {name: ("trial", counts.to_numpy()[:, names == name][:, 0]) for name in tested}
+    moved = [name for name in tested if not is_unit_name(name)]
+    if len(moved) == len(names):
+        raise InputError(
+            f"--where tests {listed(moved)}, which leaves no column of counts. Name the units' "
+            "columns like unit_1."
+        )
+    if moved:
+        note(f"--where tests {listed(moved)}: not a unit after all.")
+    return replace(recording, responses=counts.assign_coords(columns)[:, ~np.isin(names, moved)])
+
+
+def _with_unit_table(recording: Recording, path: Path, name: str) -> Recording:
+    table = read_table(path)
+    table = table[[column for column in table.columns if not is_unnamed(column)] or table.columns]
+    key = unit_column(table) or find_name("unit", table, what=f"column in {path.name} named")
+    for column in matching_columns(["recording"], table.columns):
+        table = table[table.pop(column).astype(str) == name]
+    files = (*recording.files, split_sheet(path)[0])
+    return replace(recording.with_unit_columns(table.set_index(key)), files=files)
+
+
+def _with_bin_times(name: str, counts: xr.DataArray, choice: ResponseOptions) -> xr.DataArray:
+    """Give the bins times from ``--bin`` and ``--window``, if the source gave them none."""
+    if "time" in counts.coords:
+        return counts
+    n_bins, width = counts.sizes["time"], choice.bin or 0.0
+    start, stop = choice.window or (0.0, n_bins * width)
+    if not 0 < width < np.inf or abs((stop - start) / width - n_bins) > 1e-6:
+        raise InputError(
+            f"{name} has {n_bins:,} time bins but does not say when they are. Give --time-axis "
+            "START WIDTH in seconds, or the bins' width as --bin with a --window that they fill."
+        )
+    note(f"Took the {n_bins:,} stored bins to be {width:g} s wide, starting at {start:g} s.")
+    return counts.assign_coords(time=np.round(start + (np.arange(n_bins) + 0.5) * width, 12))

@@ -1,1 +1,0 @@
-"""What a command does: read, analyse, write a results folder."""
