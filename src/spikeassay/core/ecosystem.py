@@ -28,7 +28,26 @@ def is_one_sorting(thing: object) -> bool:
 
 
 def as_spikes(spikes: SpikesLike) -> Spikes:
-    """Convert to `Spikes`, with such unit ids, unit columns and observed intervals as there are."""
+    """Convert to `Spikes`, with such unit ids, unit columns and observed intervals as there are.
+
+    Every function that takes spikes does this itself.
+
+    Parameters
+    ----------
+    spikes
+        A recording, a pynapple TsGroup, a SpikeInterface sorting or analyzer, Neo spike trains, or
+        a list or mapping of arrays of seconds.
+
+    Returns
+    -------
+    Spikes
+        The same trains, in seconds.
+
+    Examples
+    --------
+    >>> sa.as_spikes({"a": [0.3, 0.1], "b": [0.2]}).train("a")
+    array([0.1, 0.3])
+    """
     if isinstance(held := getattr(spikes, "__dict__", {}).get("spikes"), Spikes):
         return held  # of a recording, an experiment or a merge
     if isinstance(spikes, Spikes):
@@ -129,7 +148,24 @@ def _from_neo(trains: list[Any]) -> Spikes:
 
 
 def to_spikeinterface(spikes: Spikes) -> Any:
-    """Make a SpikeInterface sorting, with the unit columns as properties."""
+    """Make a SpikeInterface sorting.
+
+    Parameters
+    ----------
+    spikes
+        Spike trains with a `sample_rate`. Times are rounded to the nearest sample.
+
+    Returns
+    -------
+    spikeinterface.core.NumpySorting
+        With the unit columns as properties.
+
+    Examples
+    --------
+    >>> spikes = sa.Spikes.from_trains([[0.1, 0.25]], sample_rate=1000.0)
+    >>> sa.to_spikeinterface(spikes).get_unit_spike_train(0)
+    array([100, 250])
+    """
     if spikes.sample_rate is None:
         raise InputError(
             "SpikeInterface counts samples, and these spikes have no sample rate. Give them one."
@@ -145,7 +181,23 @@ def to_spikeinterface(spikes: Spikes) -> Any:
 
 
 def to_pynapple(spikes: Spikes) -> Any:
-    """Make a pynapple TsGroup. Ids that are not whole numbers go into a column ``unit``."""
+    """Make a pynapple TsGroup.
+
+    Parameters
+    ----------
+    spikes
+        Spike trains.
+
+    Returns
+    -------
+    pynapple.TsGroup
+        With the unit columns as metadata. Ids that are not whole numbers go into a column ``unit``.
+
+    Examples
+    --------
+    >>> sa.to_pynapple(sa.Spikes.from_trains({7: [0.1, 0.25]}))[7].t
+    array([0.1 , 0.25])
+    """
     nap = import_module("pynapple")
     whole = pd.api.types.is_integer_dtype(spikes.units.index)
     units = spikes.units if whole else spikes.units.reset_index()

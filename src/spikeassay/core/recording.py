@@ -98,14 +98,36 @@ class Recording:
         return self.spikes.units
 
     def with_trial_column(self, name: str, values: ArrayLike) -> Recording:
-        """Add or replace a trial column, such as a label that is derived from others."""
+        """Add or replace a trial column, such as a label that is derived from others.
+
+        Parameters
+        ----------
+        name, values
+            The column's name, and a value for each row of `trial_table`.
+
+        Returns
+        -------
+        Recording
+            A copy with that column.
+        """
         if self.responses is None:
             return replace(self, trials=self.require_trials().assign(**{name: np.asarray(values)}))
         return replace(self, responses=self.responses.assign_coords({name: ("trial", values)}))
 
     @logged
     def with_unit_columns(self, table: pd.DataFrame) -> Recording:
-        """Add or replace unit columns, such as areas, from a table that is indexed by unit."""
+        """Add or replace unit columns, such as areas from histology.
+
+        Parameters
+        ----------
+        table
+            Indexed by unit id. Units that it does not list get blanks.
+
+        Returns
+        -------
+        Recording
+            A copy with those columns.
+        """
         inherit(self)
         units = self.unit_table()
         names, keys = units.index.astype(str), table.index.astype(str)
@@ -131,7 +153,18 @@ class Recording:
     @classmethod
     @logged
     def join(cls, recordings: Mapping[str, Recording]) -> Recording:
-        """Pool sources that share their trials, such as two probes. Ids become ``name:id``."""
+        """Pool sources that share their trials, such as two probes.
+
+        Parameters
+        ----------
+        recordings
+            By name. All hold spikes, or all hold counts on the same trials.
+
+        Returns
+        -------
+        Recording
+            With the first one's trials, and units named ``name:id``.
+        """
         for name, part in recordings.items():
             with logbook(name):
                 inherit(part)

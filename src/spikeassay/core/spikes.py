@@ -65,7 +65,20 @@ class Spikes:
     def from_trains(
         cls, trains: Mapping[Any, ArrayLike] | Sequence[ArrayLike], **extras: Any
     ) -> Spikes:
-        """Build from one array of seconds a unit: a list, or a mapping from unit id."""
+        """Build from one array of seconds a unit.
+
+        Parameters
+        ----------
+        trains
+            A list of arrays, or a mapping from unit id to array.
+        **extras
+            Any other attribute, such as `units` or `sample_rate`.
+
+        Returns
+        -------
+        Spikes
+            With each train sorted, and without NaN or infinite times.
+        """
         by_id = trains if isinstance(trains, Mapping) else dict(enumerate(trains))
         arrays = [np.asarray(train, np.float64).ravel() for train in by_id.values()]
         extras.setdefault("units", pd.DataFrame(index=list(by_id)))
@@ -84,8 +97,21 @@ class Spikes:
     ) -> Spikes:
         """Build from one time and one unit id a spike, in any order.
 
-        `units` may list units without spikes; by default they are the sorted ids that occur.
-        The times are divided by `ticks_per_second`.
+        Parameters
+        ----------
+        times, unit_ids
+            One of each for every spike.
+        units
+            The table of units, which may list silent ones. By default the sorted ids that occur.
+        ticks_per_second
+            What to divide the times by, to get seconds.
+        **extras
+            Any other attribute; `trial_ids` and `amplitudes` in the order of `times`.
+
+        Returns
+        -------
+        Spikes
+            Grouped by unit and sorted in time.
         """
         ticks, ids = np.asarray(times), np.asarray(unit_ids)
         ids = ids if ids.dtype.isnative else ids.astype(ids.dtype.newbyteorder())

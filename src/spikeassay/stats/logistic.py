@@ -8,8 +8,11 @@ import numpy as np
 
 from spikeassay.core.arrays import Array, Ints
 
-_CG_REDUCTION = 0.02
+_CG_REDUCTION = 0.02  # of the squared residual: a rough Newton step serves, as another follows
+# Fits converge long before these; they only stop a runaway.
 _MOST_NEWTON, _MOST_CG, _MOST_HALVINGS = 100, 200, 20
+_LEAST_SCORE = -60  # exp of anything lower is a subnormal float32, which is slow
+_TINY = 1e-30  # keeps a converged fit from dividing zero by zero
 
 
 class Logistic:
@@ -63,18 +66,9 @@ class Logistic:
             ) * free
             going = np.abs(gradient).max(axis=(1, 2)) > self.tolerance * emphasis.sum(axis=(1, 2))
             if not going.all():
+                state = active, weights, scores, chances, gradient, targets, emphasis, free
                 active, weights, scores, chances, gradient, targets, emphasis, free = (
-                    rows[going]
-                    for rows in (
-                        active,
-                        weights,
-                        scores,
-                        chances,
-                        gradient,
-                        targets,
-                        emphasis,
-                        free,
-                    )
+                    rows[going] for rows in state
                 )
             if not active.size:
                 break
@@ -94,7 +88,7 @@ class Logistic:
     def _chances(self, scores: Array) -> Array:
         if self.classes.size == 1:
             return np.asarray(0.5 + 0.5 * np.tanh(0.5 * scores))
-        odds = np.exp(np.maximum(scores - scores.max(axis=1, keepdims=True), -60))
+        odds = np.exp(np.maximum(scores - scores.max(axis=1, keepdims=True), _LEAST_SCORE))
         return np.asarray(odds / odds.sum(axis=1, keepdims=True))
 
     def _response(self, chances: Array, moves: Array) -> Array:
@@ -120,14 +114,14 @@ class Logistic:
                 else emphasis * self._response(chances, moves)
             )
             product = _times(moves, self.x) + self.ridge * direction
-            length = size / np.maximum(_dot(direction, product), 1e-30)
+            length = size / np.maximum(_dot(direction, product), _TINY)
             step += length * direction
             residual -= length * product
             scaled = scale * residual
             size, before = _dot(residual, scaled), size
-            if np.mean(size / np.maximum(first, 1e-30)) < _CG_REDUCTION:
+            if np.mean(size / np.maximum(first, _TINY)) < _CG_REDUCTION:
                 break
-            direction = scaled + size / np.maximum(before, 1e-30) * direction
+            direction = scaled + size / np.maximum(before, _TINY) * direction
         return step
 
     def _step_length(
@@ -144,7 +138,7 @@ class Logistic:
         weighted, chances = emphasis * moves, self._chances(scores + moves)
         first = _dot(chances - targets, weighted) + slope + bend
         second = _dot(self._response(chances, moves), weighted) + bend
-        length: Array = np.clip(1 - first / np.maximum(second, 1e-30), 0.25, 2)
+        length: Array = np.clip(1 - first / np.maximum(second, _TINY), 0.25, 2)
         before, gain = self._normaliser(scores), _dot(targets.astype(np.float32), weighted)
         for _ in range(_MOST_HALVINGS):
             change = _dot(self._normaliser(scores + length * moves) - before, emphasis)
@@ -159,11 +153,12 @@ class Logistic:
         """The log of the summed odds; a trial's loss is this less its own class's score."""
         if self.classes.size == 1:
             return np.asarray(
-                np.maximum(scores, 0) + np.log(1 + np.exp(-np.minimum(np.abs(scores), 60)))
+                np.maximum(scores, 0)
+                + np.log(1 + np.exp(np.maximum(-np.abs(scores), _LEAST_SCORE)))
             )
         top = scores.max(axis=1, keepdims=True)
         return np.asarray(
-            top + np.log(np.exp(np.maximum(scores - top, -60)).sum(axis=1, keepdims=True))
+            top + np.log(np.exp(np.maximum(scores - top, _LEAST_SCORE)).sum(axis=1, keepdims=True))
         )
 
 

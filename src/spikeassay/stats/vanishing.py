@@ -5,7 +5,7 @@ import numpy as np
 from spikeassay.core.arrays import Array, Bools, Ints
 from spikeassay.stats.design import Design
 
-_LOG_CHANCE = np.log(1e-6)
+_LOG_CHANCE = np.log(1e-6)  # so that of a thousand steady units, hardly ever one is cut
 _FEWEST_ACTIVE = 10  # fewer trials with spikes may be one burst
 _LEAST_SHARE = 1 / 3  # of what the best-covered condition keeps
 
