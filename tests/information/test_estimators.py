@@ -56,7 +56,7 @@ def test_logit_matches_a_dense_solver(case):
     fit = fit_logit(tables, levels.basis, np.full(2, 0.002))
     raw = np.sum(tables * fit.log_ratio, axis=(1, 2)) / design.n_trials / np.log(2)
     np.testing.assert_allclose(raw, [cell["raw"] for cell in case["fits"]], atol=1e-4)
-    freedom = fit.freedom[..., 1:].sum(axis=(1, 2))
+    freedom = fit.degrees_of_freedom[..., 1:].sum(axis=(1, 2))
     np.testing.assert_allclose(freedom, [cell["df"] for cell in case["fits"]], atol=0.02)
 
 

@@ -5,6 +5,7 @@ import numpy as np
 from spikeassay.core.arrays import Array, Floats
 
 TERMS = ("linear", "signal_similarity", "correlation_independent", "correlation_dependent")
+_TINY = 1e-300  # stands in for a probability of 0, so that 0 log 0 and 0/0 come out as 0
 
 
 def breakdown(tables: Array, n_members: int) -> Floats:
@@ -14,9 +15,8 @@ def breakdown(tables: Array, n_members: int) -> Floats:
     """
     lead = tables.shape[: -n_members - 1]
     # Tables go last, so that every sum runs along many of them at once.
-    joint = np.moveaxis(tables.reshape(-1, *tables.shape[-n_members - 1 :]), 0, -1).astype(
-        np.float64, order="C"
-    )
+    flat = tables.reshape(-1, *tables.shape[-n_members - 1 :])
+    joint = np.moveaxis(flat, 0, -1).astype(np.float64, order="C")
     axes = tuple(range(1, 1 + n_members))
     joint /= joint.sum(axis=(0, *axes)).clip(1)
     prior = joint.sum(axis=axes, keepdims=True)
@@ -27,7 +27,7 @@ def breakdown(tables: Array, n_members: int) -> Floats:
         member = joint.sum(axis=tuple(a for a in axes if a != axis), keepdims=True)
         h_members += _entropy(member.sum(axis=0))
         h_members_given += _entropy(member) - h_prior
-        independent = independent * (member / prior.clip(1e-300))
+        independent = independent * (member / prior.clip(_TINY))
     words, words_independent = joint.sum(axis=0), independent.sum(axis=0)
     h_independent, chi = _entropy(words_independent), _entropy(words, words_independent)
     h_given = _entropy(joint) - h_prior
@@ -42,6 +42,6 @@ def breakdown(tables: Array, n_members: int) -> Floats:
 
 def _entropy(p: Floats, model: Floats | None = None) -> Floats:
     """-Σ p log2 `model` over all axes but the last; the model is p itself by default."""
-    logs = np.log2((p if model is None else model).clip(1e-300))
+    logs = np.log2((p if model is None else model).clip(_TINY))
     bits: Floats = -np.einsum("ij,ij->j", p.reshape(-1, p.shape[-1]), logs.reshape(-1, p.shape[-1]))
     return bits

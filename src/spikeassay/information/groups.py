@@ -6,33 +6,41 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
+from spikeassay.core.arguments import argument
 from spikeassay.core.arrays import Floats, Ints, Seed
 from spikeassay.core.errors import InputError, require_at_least
+from spikeassay.core.logbook import logged, note, state_method
 from spikeassay.core.parallel import seeded_map
+from spikeassay.core.results import ResultFrame
 from spikeassay.core.wording import counted, listed
 from spikeassay.information.breakdown import TERMS, breakdown
 from spikeassay.information.estimators.binning import discretise
+from spikeassay.information.estimators.tables import extrapolated
 from spikeassay.stats.design import Design
 from spikeassay.stats.prepare import Data, Label, Prepared, prepare
 
-MAX_WORDS = 4096
+_MOST_WORDS = 4096  # joint responses; no experiment has the trials to fill a larger table
+_MOST_PAIRS = 2000  # enough to show their distribution, while their number grows as units squared
 _QUARTERS = 4
-_SPLITS = 8
-_TRIALS_A_WORD = 3  # the default number of bins keeps this many trials a condition for each word
-_CELLS_AT_ONCE = 2**14
+_SPLITS = 8  # the noise that their mean keeps is added to the standard error
+_TRIALS_A_WORD = 3  # in each condition; with fewer, extrapolation leaves a bias
+_FEWEST_BINS, _MOST_BINS = 2, 6  # by default; a pair's table grows as their square
+_CELLS_AT_ONCE = 2**14  # of the tables in one task, so that they stay in cache
 _MEASURES = ("joint", "synergy", *TERMS)
 
 
+@logged
 def joint(
     responses: Data,
     label: Label = None,
     *,
+    period: float | None = None,
     groups: Sequence[Sequence[Hashable]] | None = None,
-    max_pairs: int = 2000,
+    max_pairs: int = _MOST_PAIRS,
     n_bins: int | None = None,
     rng: Seed = 0,
     jobs: int | None = None,
-) -> pd.DataFrame:
+) -> ResultFrame:
     """Measure what units recorded together say jointly, and what their correlations contribute.
 
     Each unit's responses are cut into equally filled bins. Every term is extrapolated to
@@ -41,12 +49,13 @@ def joint(
 
     Parameters
     ----------
-    responses, label
+    responses, label, period
         As for `spikeassay.prepare`. A group uses the trials on which all its units were observed,
         and the conditions with four or more of them.
     groups
-        Unit ids, such as ``[(3, 7), (3, 7, 12)]``. By default all pairs, or a random `max_pairs`
-        of them.
+        Unit ids, such as ``[(3, 7), (3, 7, 12)]``. By default all pairs.
+    max_pairs
+        If there are more pairs than this, so many are drawn at random. Not with `groups`.
     n_bins
         By default 2 to 6: as many as leave three trials a condition for each joint response.
     rng, jobs
@@ -54,18 +63,33 @@ def joint(
 
     Returns
     -------
-    pandas.DataFrame
+    ResultFrame
         A row a group: ``units, n_trials, n_bins``, then in bits, each with its ``_se``:
         ``joint_bits``; ``synergy_bits``, the joint less the sum of the members' own information,
         which is negative for redundancy; and the four terms that add up to the joint:
         ``linear_bits``, ``signal_similarity_bits``, ``correlation_independent_bits`` and
         ``correlation_dependent_bits``.
+
+    References
+    ----------
+    Pola, Thiele, Hoffmann and Panzeri (2003) for the terms; Strong et al. (1998) for the
+    extrapolation.
+
+    Examples
+    --------
+    Neither unit alone says whether the two agree, so all of that bit is synergy.
+
+    >>> counts = np.random.default_rng(0).integers(0, 2, (2000, 2))
+    >>> pairs = sa.information.joint(counts, counts[:, 0] == counts[:, 1])
+    >>> pairs[["units", "joint_bits", "synergy_bits"]].round(2)
+        units  joint_bits  synergy_bits
+    0  (0, 1)         1.0           1.0
     """
     require_at_least(2, n_bins=n_bins)
     require_at_least(1, max_pairs=max_pairs)
-    data = prepare(responses, label).totals()
+    data = prepare(responses, label, period=period).totals()
     generator = np.random.default_rng(rng)
-    members, notes = _choose_groups(data, groups, max_pairs, generator)
+    members = _choose_groups(data, groups, max_pairs, generator)
     results = np.full((len(members), 2 + 2 * len(_MEASURES)), np.nan)
     results[:, 0] = 0
 
@@ -82,16 +106,22 @@ def joint(
     table = table.astype({"n_trials": int, "n_bins": "Int64"})
     table.insert(0, "units", [tuple(data.units.index[list(group)].tolist()) for group in members])
     if empty := np.count_nonzero(table["n_trials"] == 0):
-        notes.append(
+        note(
             f"Joint information is left empty for {counted(empty, 'group')}: it needs two "
             "conditions with four trials in common."
         )
-    if data.design.blocked:
-        notes.append(
+    if not data.design.exchangeable:
+        note(
             "In a blocked design, drift that units share counts as correlation and as information."
         )
-    table.attrs["notes"] = (*data.notes, *notes)
-    return table
+    if empty < len(table):
+        state_method(
+            "For groups of units, responses were cut into equally filled bins and the joint "
+            "information was broken down following Pola et al. (2003). Terms were corrected by "
+            "quadratic extrapolation, and the correlation terms also by subtracting their value "
+            "for trials shuffled within condition."
+        )
+    return ResultFrame.named("information_groups", table)
 
 
 def _choose_groups(
@@ -99,9 +129,11 @@ def _choose_groups(
     groups: Sequence[Sequence[Hashable]] | None,
     max_pairs: int,
     rng: np.random.Generator,
-) -> tuple[list[tuple[int, ...]], list[str]]:
+) -> list[tuple[int, ...]]:
     ids = data.units.index
     if groups is not None:
+        if max_pairs != _MOST_PAIRS:
+            raise InputError(f"Give {argument('groups')} or {argument('max_pairs')}, not both.")
         members = [tuple(ids.get_indexer(pd.Index(list(group))).tolist()) for group in groups]
         for group, rows in zip(groups, members, strict=True):
             if len(set(rows)) < max(len(rows), 2) or min(rows) < 0:
@@ -109,14 +141,15 @@ def _choose_groups(
                     f"The group ({listed(group)}) must be two or more different units of "
                     f"{listed(ids)}."
                 )
-        return members, []
+        return members
     n_pairs = len(ids) * (len(ids) - 1) // 2
     if n_pairs <= max_pairs:
-        return list(combinations(range(len(ids)), 2)), []
-    drawn = np.sort(rng.choice(n_pairs, max_pairs, replace=False))
+        return list(combinations(range(len(ids)), 2))
+    note(f"Of {n_pairs:,} pairs of units, a random {max_pairs:,} were analysed.")
+    # Pair (first, second) has the number second * (second - 1) / 2 + first.
+    drawn = rng.choice(n_pairs, max_pairs, replace=False)
     second = ((1 + np.sqrt(1 + 8 * drawn)) // 2).astype(np.int64)
-    pairs = zip((drawn - second * (second - 1) // 2).tolist(), second.tolist(), strict=True)
-    return sorted(pairs), [f"Of {n_pairs:,} pairs of units, a random {max_pairs:,} were analysed."]
+    return sorted(zip((drawn - second * (second - 1) // 2).tolist(), second.tolist(), strict=True))
 
 
 def _tasks(
@@ -126,21 +159,19 @@ def _tasks(
     observed = np.ascontiguousarray(data.observed.T)
     alike: dict[tuple[int, bytes], list[int]] = {}
     for index, group in enumerate(members):
-        alike.setdefault((len(group), observed[list(group)].all(axis=0).tobytes()), []).append(
-            index
-        )
+        shared = observed[list(group)].all(axis=0)
+        alike.setdefault((len(group), shared.tobytes()), []).append(index)
     tasks = []
     for (size, pattern), indices in alike.items():
         rows, design = data.design.restrict(np.frombuffer(pattern, bool), least=_QUARTERS)
         if design.n_conditions < 2:
             continue
         affordable = (np.median(design.counts) / _TRIALS_A_WORD) ** (1 / size)
-        bins = n_bins or int(np.clip(affordable + 1e-9, 2, 6))
-        if bins**size > MAX_WORDS:
+        bins = n_bins or int(np.clip(affordable + 1e-9, _FEWEST_BINS, _MOST_BINS))
+        if bins**size > _MOST_WORDS:
             raise InputError(
                 f"{size} units in {bins} bins have {bins**size:,} joint responses, and the limit "
-                "is "
-                f"{MAX_WORDS:,}. Use smaller groups, or decode the population."
+                f"is {_MOST_WORDS:,}. Use smaller groups, or decode the population."
             )
         step = max(_CELLS_AT_ONCE // (design.n_conditions * bins**size), 1)
         tasks += [(indices[i : i + step], rows, design, bins) for i in range(0, len(indices), step)]
@@ -156,19 +187,18 @@ def _corrected(levels: Ints, n_bins: int, design: Design, rng: np.random.Generat
         cell = design.codes * _QUARTERS + quarter
         unpaired = levels.copy()
         for member in unpaired[1:]:
-            member[:, np.argsort(cell, kind="stable")] = member[
-                :, np.argsort(cell + rng.random(cell.size))
-            ]
+            shuffled = np.argsort(cell + rng.random(cell.size))
+            member[:, np.argsort(cell, kind="stable")] = member[:, shuffled]
         terms = _by_part(levels, n_bins, quarter, design)
         terms[2:] -= _by_part(unpaired, n_bins, quarter, design)[2:]
         parts = np.concatenate([[terms.sum(axis=0), terms[1:].sum(axis=0)], terms])
         whole, halves, quarters = parts[:, 0], parts[:, 1:3], parts[:, 3:]
-        estimates.append((8 * whole - 6 * halves.mean(axis=1) + quarters.mean(axis=1)) / 3)
+        estimates.append(extrapolated(whole, halves.mean(axis=1), quarters.mean(axis=1)))
         gaps.append(halves[:, 0] - halves[:, 1])
+    # Each half has twice the variance of the whole, and so their gap four times.
     variance = np.mean(np.square(gaps), axis=0) / 4 + np.var(estimates, axis=0, ddof=1) / _SPLITS
-    return np.stack([np.mean(estimates, axis=0), np.sqrt(variance)], axis=1).reshape(
-        -1, levels.shape[1]
-    )
+    measures = np.stack([np.mean(estimates, axis=0), np.sqrt(variance)], axis=1)
+    return measures.reshape(-1, levels.shape[1])
 
 
 def _by_part(levels: Ints, n_bins: int, quarter: Ints, design: Design) -> Floats:

@@ -1,6 +1,10 @@
 """Information bin by bin, with cluster tests and latencies."""
 
-from dataclasses import dataclass
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -8,107 +12,124 @@ from scipy.special import chdtri
 
 from spikeassay.core.arrays import Array, Floats, Ints, Seed
 from spikeassay.core.errors import require_at_least
-from spikeassay.core.parallel import batch_sizes, parallel_map, seeded_map
-from spikeassay.information.estimators.levels import find_levels
+from spikeassay.core.logbook import logged, note, state_method
+from spikeassay.core.parallel import parallel_map, seeded_map
+from spikeassay.core.results import Result, Tables, tidy
+from spikeassay.information.estimators.interval import normal_score
+from spikeassay.information.estimators.levels import N_SCORES, find_levels
 from spikeassay.information.estimators.smooth import DEGREE, smooth_information
 from spikeassay.stats.design import Design
+from spikeassay.stats.intervals import tails
+from spikeassay.stats.levels import CONFIDENCE_LEVEL, SIGNIFICANCE_LEVEL
+from spikeassay.stats.permutation import Tests, permutation_test
 from spikeassay.stats.prepare import Cohort, Data, Label, prepare
-from spikeassay.stats.significance import (
-    cluster_masses,
-    exceedances,
-    permutation_p_values,
-    q_values,
-)
+from spikeassay.stats.significance import cluster_masses, q_values
 from spikeassay.stats.sums import shuffled_sums
 
-_LEVEL = 0.05
-_BOOTSTRAPS = 200
-_FIRST_PERMUTATIONS = 199
+_BOOTSTRAPS = 200  # they fix a standard error to 5%
+_FIRST_ROUND = 199  # fewer than for a whole window, since a permutation costs once for each bin
+_TIE = 1e-4  # relative; covers the rounding of sums in single precision
+_MOST_FITS, _MOST_TABLE_ROWS = 256, 4096  # bins of units in one task, and those x conditions
+_MOST_LABELLINGS, _MOST_SUMS = 1000, 2048  # in one task, and labellings x conditions in one pass
 _BITS = ("info_bits", "info_bits_low", "info_bits_high")
 _LATENCY = ("latency", "latency_low", "latency_high")
 
 
 @dataclass(frozen=True, eq=False)
-class TimeCourse:
-    """When the responses carry information.
+class TimeCourse(Result):
+    """When the responses carry information. Times are in seconds from the event.
 
     Attributes
     ----------
     bins
-        A row a unit and bin: ``unit, time``, ``info_bits`` with its 95% interval, and
+        A row a unit and bin: ``unit, time``, ``info_bits`` with its ``_low`` and ``_high``, and
         ``p_cluster``, which is corrected for the unit's number of bins.
     units
         A row a unit: ``p_value`` and ``q_value`` (is there information at any time?),
         ``peak_bits``, ``peak_time``, and where q < 0.05 the ``latency`` at which information
-        first reaches half its peak, with a 95% bootstrap interval.
+        first reaches half its peak, with a bootstrap interval.
     mean, mean_summary
         The same for the mean over the units with complete data.
-    notes
-        What was dropped or assumed.
+    confidence_level
+        The coverage of the intervals.
     """
 
     bins: pd.DataFrame
     units: pd.DataFrame
     mean: pd.DataFrame
     mean_summary: pd.Series
-    notes: tuple[str, ...]
+    confidence_level: float
+
+    @property
+    def tables(self) -> Tables:
+        """`bins`, `mean` and `units`, by the names of their files."""
+        latencies = tidy(self.units)
+        return {
+            "information_time": self.bins,
+            "information_mean": self.mean,
+            "latencies": latencies,
+        }
 
 
 @dataclass(frozen=True, eq=False)
 class _Course:
     """A few units' ``(3, unit, bin)`` bits, and their ``(trial, unit, bin, power)`` scores."""
 
+    columns: Ints
     design: Design
     bits: Floats
     scores: Array
 
     @classmethod
-    def of(cls, values: Array, design: Design) -> "_Course":
+    def of(cls, cohort: Cohort, level: float) -> _Course:
+        values, design = cohort.values, cohort.design
         levels = find_levels(values.reshape(len(values), -1), degree=DEGREE)
-        bits = smooth_information(levels, design).reshape(3, *values.shape[1:])
-        return cls(design, bits, levels.features(2).astype(np.float32).reshape(*values.shape, 2))
+        bits = smooth_information(levels, design, level).reshape(3, *values.shape[1:])
+        scores = levels.scores().astype(np.float32).reshape(*values.shape, N_SCORES)
+        return cls(cohort.columns, design, bits, scores)
 
     def statistic(self, labellings: Ints, units: Ints | slice = slice(None)) -> Floats:
         """``(labelling, unit, bin)``: the label test's statistic, chi-square on noise."""
-        scores = np.ascontiguousarray(self.scores[:, units])
-        flat = scores.reshape(len(scores), -1)
-        parts = np.array_split(labellings, -(-len(labellings) * self.design.n_conditions // 2048))
-        sums = (shuffled_sums(flat, part, self.design.n_conditions) for part in parts)
-        return np.concatenate([self._squares(each, scores.shape) for each in sums])
+        flat = np.ascontiguousarray(self.scores[:, units]).reshape(len(self.scores), -1)
+        n_conditions = self.design.n_conditions
+        parts = np.array_split(labellings, -(-len(labellings) * n_conditions // _MOST_SUMS))
+        return np.concatenate([self._squares(shuffled_sums(flat, p, n_conditions)) for p in parts])
 
-    def _squares(self, sums: Array, shape: tuple[int, ...]) -> Floats:
+    def _squares(self, sums: Array) -> Floats:
         squares = (1 / self.design.counts).astype(np.float32) @ np.square(sums, out=sums)
-        return np.asarray(squares[:, ::2] + squares[:, 1::2], np.float64).reshape(-1, *shape[1:3])
+        both_powers = np.asarray(squares[:, ::2] + squares[:, 1::2], np.float64)
+        return both_powers.reshape(len(sums), -1, self.bits.shape[2])
 
-    def masses(self, labellings: Ints, units: Ints | slice = slice(None)) -> Floats:
-        """Cluster masses above the statistic's 95th percentile on noise."""
+    def masses(self, labellings: Ints, units: Ints) -> Floats:
+        """Cluster masses above the level at which one bin by itself would be significant."""
         powers = np.any(self.scores[:, units], axis=0).sum(axis=-1).clip(1)
-        threshold = chdtri(powers * (self.design.n_conditions - 1), _LEVEL)
+        threshold = chdtri(powers * (self.design.n_conditions - 1), SIGNIFICANCE_LEVEL)
         return cluster_masses(self.statistic(labellings, units) - threshold)
 
-    def resampled(self, weights: Floats) -> Floats:
+    def resampled(self, weights: Floats, level: float) -> Floats:
         """``(resample, unit, bin)`` bits: the statistic's bootstrap, on the estimate's scale.
 
         Refitting every bin would take 200 times as long; this keeps the bins' correlations.
         """
         flat, codes = self.scores.reshape(len(self.scores), -1), self.design.codes
-        drawn = weights.astype(np.float32)
-        sums = np.stack(
-            [drawn[:, codes == k] @ flat[codes == k] for k in range(codes.max() + 1)], 1
-        )
+        drawn, conditions = weights.astype(np.float32), range(self.design.n_conditions)
+        sums = np.stack([drawn[:, codes == k] @ flat[codes == k] for k in conditions], axis=1)
         sums -= sums.sum(axis=1, keepdims=True) * (self.design.counts / codes.size)[:, None]
-        statistic = self._squares(sums, self.scores.shape)
+        statistic = self._squares(sums)
         spread = statistic.std(axis=0)
         z = (statistic - statistic.mean(axis=0)) / np.where(spread > 0, spread, np.inf)
-        resampled: Floats = self.bits[0] + z * (self.bits[2] - self.bits[1]) / 3.92
-        return resampled
+        estimate, low, high = self.bits
+        return np.asarray(estimate + z * (high - low) / (2 * normal_score(level)))
 
 
+@logged
 def time_course(
     responses: Data,
     label: Label = None,
     *,
+    period: float | None = None,
     permutations: int | None = None,
+    confidence_level: float = CONFIDENCE_LEVEL,
     rng: Seed = 0,
     jobs: int | None = None,
 ) -> TimeCourse:
@@ -120,166 +141,153 @@ def time_course(
 
     Parameters
     ----------
-    responses, label
+    responses, label, period
         As for `spikeassay.prepare`; the responses are binned.
     permutations
-        A fixed number. By default they go on until their number no longer limits q.
+        A fixed number. By default they go on until they no longer limit q. With 0 there is no
+        test, and so no latency.
+    confidence_level
+        The coverage of the intervals.
     rng, jobs
         A seed or generator, and the number of threads, which never changes the result.
+
+    Returns
+    -------
+    TimeCourse
+        Bits by unit and bin, each unit's test and latency, and the same for the mean over units.
+
+    References
+    ----------
+    The cluster permutation test is that of Maris and Oostenveld.
+
+    Examples
+    --------
+    >>> recording = sa.simulate.grating_experiment(areas={"V1": (5, 1.0)})
+    >>> binned = sa.align(recording.spikes, recording.trials, window=(-0.1, 0.2), bin=0.05)
+    >>> course = sa.information.time_course(binned, "direction")
+    >>> course.mean[["time", "info_bits"]].round(3)
+        time  info_bits
+    0 -0.075     -0.005
+    1 -0.025     -0.007
+    2  0.025      0.022
+    3  0.075      0.183
+    4  0.125      0.088
+    5  0.175      0.086
     """
-    require_at_least(1, permutations=permutations)
-    data = prepare(responses, label)
-    time = data.bin_centres()
+    require_at_least(0, permutations=permutations)
+    tails(level := confidence_level)
+    data = prepare(responses, label, period=period)
+    time, ids = data.bin_centres(), data.units.index
     test_rng, latency_rng, mean_rng = np.random.default_rng(rng).spawn(3)
-    at_once = max(min(4096 // data.design.n_conditions, 256) // time.size, 1)
-    cohorts = list(data.cohorts(at_once))
-    courses = parallel_map(
-        lambda c: _Course.of(c.values, c.design), cohorts, jobs=jobs, title="Information over time"
-    )
-    bits = np.full((3, len(data.units), time.size), np.nan)
-    for cohort, course in zip(cohorts, courses, strict=True):
-        bits[:, cohort.columns] = course.bits
-    p = _cluster_p_values(cohorts, courses, bits.shape[1:], permutations, test_rng, jobs)
-    q = q_values(p.min(axis=1))
-    latencies = np.full((3, len(data.units)), np.nan)
-
-    def time_units(task: tuple[Cohort, _Course], rng: np.random.Generator) -> None:
-        cohort, course = task
-        if np.any(q[cohort.columns] < _LEVEL):
-            resampled = course.resampled(cohort.design.bootstrap_weights(_BOOTSTRAPS, rng))
-            latencies[:, cohort.columns] = _latencies(course.bits[0], resampled, time)
-
-    seeded_map(
-        time_units,
-        zip(cohorts, courses, strict=True),
-        rng=latency_rng,
+    at_once = max(min(_MOST_TABLE_ROWS // data.design.n_conditions, _MOST_FITS) // time.size, 1)
+    fit = partial(_Course.of, level=level)
+    courses = parallel_map(fit, data.cohorts(at_once), jobs=jobs, title="Information over time")
+    p, _ = permutation_test(
+        [Tests(c.design, c.columns, c.masses, _MOST_LABELLINGS, rtol=_TIE) for c in courses],
+        (len(ids), time.size),
+        permutations=permutations,
+        rng=test_rng,
         jobs=jobs,
-        title="Latencies",
+        first_round=_FIRST_ROUND,
+        family_wise=True,
     )
-    block = data.complete_block()
-    if block.values is not data.values:
-        groups = np.array_split(block.values, -(-block.columns.size // at_once), axis=1)
-        courses = parallel_map(
-            lambda v: _Course.of(v, block.design), groups, jobs=jobs, title="Mean information"
-        )
-    mean, summary = _mean_course(courses, time, permutations or 999, mean_rng, jobs)
-    index = pd.MultiIndex.from_product([data.units.index, time], names=["unit", "time"])
-    by_bin = pd.DataFrame(dict(zip(_BITS, bits.reshape(3, -1), strict=True)), index)
-    return TimeCourse(
-        by_bin.assign(p_cluster=p.ravel()).reset_index(),
-        _summary(bits[0], time, p.min(axis=1), q, latencies).set_axis(data.units.index),
-        mean,
-        summary,
-        data.notes,
-    )
+    q = q_values(p.min(axis=1))
+    bits, latencies = np.full((3, *p.shape), np.nan), np.full((3, len(ids)), np.nan)
 
+    def fill(course: _Course, rng: np.random.Generator) -> None:
+        bits[:, course.columns] = course.bits
+        if np.any(q[course.columns] < SIGNIFICANCE_LEVEL):
+            resampled = course.resampled(course.design.bootstrap_weights(_BOOTSTRAPS, rng), level)
+            latencies[:, course.columns] = _latencies(course.bits[0], resampled, time, level)
 
-def _cluster_p_values(
-    cohorts: list[Cohort],
-    courses: list[_Course],
-    shape: tuple[int, ...],
-    permutations: int | None,
-    rng: np.random.Generator,
-    jobs: int | None,
-) -> Floats:
-    """Each bin's p value: that of its cluster against the largest of each permutation."""
-    home, position = np.full((2, shape[0]), -1)
-    observed, reached = np.zeros(shape), np.zeros(shape, np.int64)
-    for index, (cohort, course) in enumerate(zip(cohorts, courses, strict=True)):
-        if cohort.design.testable:
-            home[cohort.columns], position[cohort.columns] = index, np.arange(cohort.columns.size)
-            observed[cohort.columns] = course.masses(cohort.design.codes[None])[0]
-    tested = np.flatnonzero(home >= 0)
-
-    def count(tests: Ints, n: int, rng: np.random.Generator) -> Ints:
-        def run(units: Ints, rng: np.random.Generator) -> None:
-            course = courses[home[units[0]]]
-            for size in batch_sizes(n, 1000):
-                null = course.masses(course.design.shuffles(size, rng), position[units])
-                reached[units] += exceedances(
-                    null.max(axis=2, keepdims=True), observed[units], rtol=1e-4
-                )
-
-        units = tested[tests]
-        before = reached[units].min(axis=1)
-        tasks = [units[home[units] == index] for index in np.unique(home[units])]
-        seeded_map(run, tasks, rng=rng, jobs=jobs, title="Cluster permutations")
-        gained: Ints = reached[units].min(axis=1) - before
-        return gained
-
-    drawn = permutation_p_values(
-        count, tested.size, permutations=permutations, rng=rng, first=_FIRST_PERMUTATIONS
-    )[1]
-    p = np.full(shape, np.nan)
-    p[tested] = (1 + reached[tested]) / (1 + drawn[:, None])
-    return p
+    seeded_map(fill, courses, rng=latency_rng, jobs=jobs, title="Latencies")
+    if (block := data.complete_block()).values is not data.values:
+        parts = np.array_split(np.arange(block.columns.size), -(-block.columns.size // at_once))
+        cohorts = (replace(block, columns=own, values=block.values[:, own]) for own in parts)
+        courses = parallel_map(fit, cohorts, jobs=jobs, title="Mean information")
+    mean, summary = _mean_course(courses, time, permutations, level, mean_rng, jobs)
+    units = _summary(bits[0], time, p.min(axis=1), q, latencies).set_axis(ids)
+    if permutations == 0:
+        note("Latencies are left empty: they are only given where a test finds information.")
+    _state_method(pd.concat([units, summary]).notna().any())
+    index = pd.MultiIndex.from_product([ids, time], names=["unit", "time"])
+    return TimeCourse(_by_bin(bits, p, index), units, mean, summary.iloc[0], level)
 
 
 def _mean_course(
     courses: list[_Course],
     time: Floats,
-    permutations: int,
+    permutations: int | None,
+    level: float,
     rng: np.random.Generator,
     jobs: int | None,
-) -> tuple[pd.DataFrame, pd.Series]:
+) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Average units that share their trials, resampling and permuting them all alike."""
-    design, n_units = courses[0].design, sum(course.bits.shape[1] for course in courses)
+    design, n_units = courses[0].design, sum(course.columns.size for course in courses)
     weights = design.bootstrap_weights(_BOOTSTRAPS, rng)
-    labellings = np.vstack([design.codes, design.shuffles(permutations * design.testable, rng)])
 
-    def total(course: _Course) -> Floats:
-        return np.vstack(
-            [course.resampled(weights).sum(axis=1), course.statistic(labellings).sum(axis=1)]
-        )
+    def mean(measure: Callable[[_Course], Floats]) -> Floats:
+        sums = parallel_map(lambda c: measure(c).sum(axis=1), courses, jobs=jobs, title="Mean")
+        return np.asarray(np.sum(sums, axis=0)[:, None] / n_units)
 
-    totals = np.sum(parallel_map(total, courses, jobs=jobs, title="Mean information"), axis=0)
-    resampled, statistic = totals[:_BOOTSTRAPS] / n_units, totals[_BOOTSTRAPS:]
-    bits = np.sum([course.bits[0].sum(axis=0) for course in courses], axis=0) / n_units
-    # Units share noise, so the threshold is taken from the permutations themselves.
-    masses = cluster_masses(statistic - np.quantile(statistic, 1 - _LEVEL, axis=0))
-    p = exceedances(masses.max(axis=1, keepdims=True), masses[0], rtol=1e-4) / len(masses)
-    p = p if design.testable else p * np.nan
-    reach = 1.96 * resampled.std(axis=0)
-    table = pd.DataFrame(
-        {
-            "time": time,
-            **dict(zip(_BITS, (bits, bits - reach, bits + reach), strict=True)),
-            "p_cluster": p,
-        }
+    def masses(labellings: Ints, _: Ints) -> Floats:
+        statistic = mean(lambda course: course.statistic(labellings))
+        # Units share noise, so the threshold is taken from the labellings themselves.
+        return cluster_masses(statistic - np.quantile(statistic, 1 - SIGNIFICANCE_LEVEL, axis=0))
+
+    test = [Tests(design, np.arange(1), masses, rtol=_TIE)]
+    p, _ = permutation_test(
+        test, (1, time.size), permutations=permutations, rng=rng, jobs=jobs, family_wise=True
     )
-    least = p.min(keepdims=True)
-    summary = _summary(
-        bits[None], time, least, least, _latencies(bits[None], resampled[:, None], time)
-    )
-    return table, summary.drop(columns="q_value").assign(n_units=n_units).iloc[0]
+    bits = np.sum([course.bits[0].sum(axis=0) for course in courses], axis=0)[None] / n_units
+    resampled = mean(lambda course: course.resampled(weights, level))
+    margin = normal_score(level) * resampled.std(axis=0)
+    table = _by_bin(np.array([bits, bits - margin, bits + margin]), p, pd.Index(time, name="time"))
+    least = p.min(axis=1)
+    summary = _summary(bits, time, least, least, _latencies(bits, resampled, time, level))
+    return table, summary.drop(columns="q_value").assign(n_units=n_units)
+
+
+def _by_bin(bits: Floats, p: Floats, index: pd.Index) -> pd.DataFrame:
+    columns = dict(zip(_BITS, bits.reshape(3, -1), strict=True))
+    return pd.DataFrame(columns | {"p_cluster": p.ravel()}, index).reset_index()
 
 
 def _summary(bits: Floats, time: Floats, p: Floats, q: Floats, latencies: Floats) -> pd.DataFrame:
     peak = bits.max(axis=1)
     peak_time = np.where(peak > 0, time[np.nan_to_num(bits).argmax(axis=1)], np.nan)
     columns = {"p_value": p, "q_value": q, "peak_bits": peak, "peak_time": peak_time}
-    return pd.DataFrame(
-        columns | dict(zip(_LATENCY, np.where(q < _LEVEL, latencies, np.nan), strict=True))
-    )
+    latencies = np.where(q < SIGNIFICANCE_LEVEL, latencies, np.nan)
+    return pd.DataFrame(columns | dict(zip(_LATENCY, latencies, strict=True)))
 
 
-def _latencies(bits: Floats, resampled: Floats, time: Floats) -> Floats:
+def _latencies(bits: Floats, resampled: Floats, time: Floats, level: float) -> Floats:
     """``(3, unit)``: the latency and its symmetric bootstrap interval."""
-    estimate = half_peak_time(bits, time)
-    low, high = np.quantile(half_peak_time(resampled, time), [0.025, 0.975], axis=0)
+    estimate = _half_peak_time(bits, time)
+    low, high = np.quantile(_half_peak_time(resampled, time), tails(level), axis=0)
     # Noise raises the peak and so delays the latency, and resampling does it again: the interval
-    # is mirrored about the estimate to reach back over that.
-    reach = np.maximum(estimate - low, high - estimate)
-    return np.array([estimate, estimate - reach, estimate + reach])
+    # is mirrored about the estimate to make up for that.
+    margin = np.maximum(estimate - low, high - estimate)
+    return np.array([estimate, estimate - margin, estimate + margin])
 
 
-def half_peak_time(bits: Floats, time: Floats) -> Floats:
+def _half_peak_time(bits: Floats, time: Floats) -> Floats:
     """When each course along the last axis first reaches half its peak, by linear interpolation."""
     half = bits.max(axis=-1, keepdims=True) / 2
     after = np.argmax(bits >= half, axis=-1, keepdims=True)
     before = np.maximum(after - 1, 0)
     low, high = (np.take_along_axis(bits, at, axis=-1) for at in (before, after))
-    share = (half - low) / np.where(high > low, high - low, np.inf)
-    return np.where(np.isnan(half), np.nan, time[before] + share * (time[after] - time[before]))[
-        ..., 0
-    ]
+    share = (half - low) / np.where(high > low, high - low, np.inf)  # NaN for a course of NaN
+    return np.asarray(time[before] + share * (time[after] - time[before]))[..., 0]
+
+
+def _state_method(filled: pd.Series) -> None:
+    """Describe the steps whose columns hold a number."""
+    steps = {
+        "peak_bits": "Each time bin's information was found by spikeassay's default estimator.",
+        "p_value": "Runs of bins were tested by cluster permutation, with labels permuted alike "
+        "in all bins.",
+        "latency": "Latency was the time at which information first reached half its peak, with a "
+        "symmetric bootstrap interval.",
+    }
+    state_method(" ".join(sentence for column, sentence in steps.items() if filled[column]))

@@ -98,6 +98,15 @@ class Design:
         )
         return arrangements >= log(_FEWEST_ARRANGEMENTS) - 1e-9
 
+    @property
+    def exchangeable(self) -> bool:
+        """Whether, under the null hypothesis, any order of the trials is as likely as another."""
+        return not self.blocked and self.strata is None
+
+    def as_exchangeable(self) -> Design:
+        """Return the design that a method assumes if it takes all trials to be independent."""
+        return Design(self.codes, self.conditions)
+
     def restrict(self, usable: Bools, least: int = MIN_TRIALS) -> tuple[Ints, Design]:
         """Keep the usable trials of conditions that have enough; return their rows and design."""
         present = np.bincount(self.codes[usable], minlength=self.n_conditions) >= least

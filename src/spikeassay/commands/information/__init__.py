@@ -4,15 +4,19 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
-from spikeassay.commands.shared.options import (
-    ReadOptions,
-    ResponseOptions,
-    RunOptions,
-    flags,
-)
+import spikeassay as sa
+from spikeassay.commands import shared
+from spikeassay.commands.shared.options import ReadOptions, ResponseOptions, RunOptions, flags
 from spikeassay.commands.shared.terminal import Report
+from spikeassay.core.logbook import note
+
+if TYPE_CHECKING:
+    from spikeassay.information import PopulationCurve
+
+_MOST_BINS = 20  # in time, unless --bin says otherwise; narrower ones hold few spikes
+_SUBSETS = 100  # of each size; Rolls's own rule draws a number that grows as units squared
 
 
 @flags("Method")
@@ -66,6 +70,54 @@ def information(
     sources
         As for analyze.
     """
-    from spikeassay.commands.information.run import measure_information
+    from spikeassay.commands.information.page import information_page
 
-    return measure_information(sources, reading, choice, options, running)
+    seed, jobs, permutations = running.seed, running.jobs, running.permutations
+
+    def measure(recording: shared.Loaded) -> shared.Outcome:
+        data = recording.prepared()
+        units = sa.information.per_unit(
+            data,
+            estimator=options.estimator,
+            binning=options.binning,
+            n_bins=options.n_bins,
+            permutations=permutations,
+            rng=seed,
+            jobs=jobs,
+        )
+        described = shared.with_unit_columns(units, data)
+        tables, course, groups = {"units": described.reset_index()}, None, None
+        if (bins := recording.binned(_MOST_BINS)) is not None:
+            course = sa.information.time_course(
+                bins, permutations=permutations, rng=seed, jobs=jobs
+            )
+            tables |= course.tables
+        if (curve := _population_curve(data, options.scramble, running)) is not None:
+            tables["information_population"] = curve.table
+        if len(data.units) > 1 or options.together:
+            named = shared.named_groups(options.together, data.units.index)
+            groups = sa.information.joint(data, groups=named, rng=seed, jobs=jobs)
+            names = [" + ".join(map(str, members)) for members in groups["units"]]
+            tables["information_groups"] = groups.assign(units=names)
+        parts = described, course, curve, groups
+        return tables, information_page(recording.name, data, options.estimator, *parts)
+
+    with shared.start("information", sources, running, reading, choice, options) as run:
+        return run.finish_each(shared.load(sources, reading, choice), measure)
+
+
+def _population_curve(data: sa.Prepared, scramble: bool, run: RunOptions) -> PopulationCurve | None:
+    """Decode at sizes that double, if that leaves out no condition."""
+    from spikeassay.stats.sizes import checked_sizes
+
+    block = data.before_subtraction().complete_block()
+    if block.design.counts.min() < 3 or block.values.min() < 0:
+        note(
+            "Decoded information is left out: it needs three trials of each condition, and "
+            "responses of zero or more."
+        )
+        return None
+    sizes = checked_sizes(None, block.columns.size)
+    return sa.information.population_curve(
+        data, sizes=sizes, n_subsets=_SUBSETS, scramble=scramble, rng=run.seed, jobs=run.jobs
+    )

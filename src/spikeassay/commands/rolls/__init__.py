@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
+import math
 import sys
 from dataclasses import dataclass
 from pathlib import Path
 
 from cyclopts import App
 
-from spikeassay.commands.shared.options import (
-    OutputOptions,
-    ReadOptions,
-    ResponseOptions,
-    flags,
-)
+import spikeassay as sa
+from spikeassay.commands import shared
+from spikeassay.commands.shared.options import OutputOptions, ReadOptions, ResponseOptions, flags
 from spikeassay.commands.shared.terminal import Report
+from spikeassay.core.errors import InputError, require_at_least
 
 
 @flags("Responses")
@@ -101,11 +100,24 @@ def single(
     source
         A .mat file with num_c, num_s and infom, the C programs' text file, or any other source.
     """
-    from spikeassay.commands.rolls.run import single
+    from spikeassay.commands.rolls import files, page
 
-    lines, page = single(source, reading, choice, options, output)
-    sys.stdout.writelines([*lines, "\n"])
-    return page
+    with shared.start("rolls single", [source], output, reading, choice, options) as run:
+        require_at_least(2, max_b=options.max_b)
+        recording, data = _load(source, reading, choice)
+        timewin = _timewin(recording, options.timewin)
+        result = sa.information.single_cell(
+            data, max_bins=options.max_b, window=timewin / 1000, jobs=output.jobs
+        )
+        cells = files.numbers(recording, data.units.index)
+        stimuli = files.numbers(recording, data.design.conditions)
+        tables = {"units": result.tables["units"], "stimuli": files.key(stimuli)}
+        tables["units"].insert(0, "cell", cells.to_numpy())
+        write = files.single_cell_writer(result, cells.to_numpy(), stimuli.to_numpy(), timewin)
+        shown = page.single_cell_page(result, recording.name)
+        report = run.finish(tables, shown, recording.files, write_more=write)
+    sys.stdout.writelines([*files.single_cell_lines(result, cells.to_numpy()), "\n"])
+    return report
 
 
 @rolls.command(sort_key=1)
@@ -125,8 +137,60 @@ def multi(
     source
         A .mat file with num_c, num_s and infom, the C programs' text file, or any other source.
     """
-    from spikeassay.commands.rolls.run import multi
+    from spikeassay.commands.rolls import files, page
 
-    lines, page = multi(source, reading, choice, options, output)
-    sys.stdout.writelines(["cells I_ml I_p percent_correct\n", *lines, "\n"])
-    return page
+    with shared.start("rolls multi", [source], output, reading, choice, options) as run:
+        require_at_least(1, nc_min=options.nc_min, niter_fact=options.niter_fact)
+        recording, data = _load(source, reading, choice)
+        curve = sa.information.population_curve(
+            data,
+            sizes=_sizes(data.complete_block().columns.size, options),
+            niter_fact=options.niter_fact,
+            scramble=options.scramble,
+            rng=options.seed,
+            jobs=output.jobs,
+        )
+        stimuli = files.numbers(recording, data.design.conditions).reindex(curve.posterior.index)
+        tables = curve.tables | {"stimuli": files.key(stimuli)}
+        write = files.multiple_cell_writer(curve, stimuli.to_numpy())
+        shown = page.multiple_cell_page(curve, recording.name)
+        report = run.finish(tables, shown, recording.files, write_more=write)
+    sys.stdout.writelines(["cells I_ml I_p percent_correct\n", *files.curve_lines(curve), "\n"])
+    return report
+
+
+def _load(
+    source: Path, reading: ReadOptions, choice: StimulusOptions
+) -> tuple[shared.Loaded, sa.Prepared]:
+    require_at_least(2, min_t=choice.min_t)
+    require_at_least(choice.min_t, max_t=choice.max_t)
+    if choice.bin is not None:
+        raise InputError("Rolls's programs take one count a trial, so no --bin. Leave it out.")
+    (recording,) = shared.load([source], reading, choice)
+    return recording, sa.information.limit_trials(
+        recording.prepared(), min_trials=choice.min_t, max_trials=choice.max_t
+    )
+
+
+def _timewin(recording: shared.Loaded, given: float | None) -> float:
+    if given is not None and not 0 < given < math.inf:
+        raise InputError(f"--timewin is {given:g}. Give a positive number of milliseconds.")
+    if recording.windows is None:
+        return given or 1000.0
+    start, stop = recording.windows.window
+    if given is not None and not math.isclose(given, 1000 * (stop - start), rel_tol=1e-5):
+        raise InputError(
+            f"--timewin is {given:g} ms, but spikes were counted from {start:g} to {stop:g} s. "
+            "Leave it out, and set the window with --window."
+        )
+    return 1000 * (stop - start)
+
+
+def _sizes(n_cells: int, options: MultiOptions) -> range:
+    most = n_cells if options.nc_max is None else options.nc_max
+    if not options.nc_min <= most <= n_cells:
+        raise InputError(
+            f"--nc-min and --nc-max ask for {options.nc_min} to {most} cells, of {n_cells} with "
+            f"complete data. Give a range within 1 to {n_cells}."
+        )
+    return range(options.nc_min, most + 1)

@@ -13,6 +13,7 @@ from spikeassay.core.arguments import spelling
 
 # The arguments whose flags have other names.
 _FLAGS = {
+    "max_bins": "max_b",
     "n_folds": "folds",
     "n_repeats": "repeats",
     "rng": "seed",

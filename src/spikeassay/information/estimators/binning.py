@@ -2,12 +2,13 @@
 
 import numpy as np
 
+from spikeassay.core.arguments import argument
 from spikeassay.core.arrays import Array, Bools, Floats, Ints
 from spikeassay.core.errors import InputError, find_name, require_at_least
 from spikeassay.information.estimators.rolls import bin_responses
 
 BINNINGS = ("rolls", "equal-width", "equal-count")
-MOST_COUNTS = 256
+MOST_COUNTS = 256  # with more, a bin for each count would make tables large and nearly empty
 _ROUNDING = 1e-6  # of a bin's width: a response on an edge must not move with the units of measure
 
 
@@ -19,13 +20,24 @@ def discretise(values: Array, *, binning: str | None, n_bins: int) -> Ints:
     Parameters
     ----------
     values
-        Without NaN.
+        The responses, without NaN.
     binning
         ``"rolls"``: a bin for zero, and equal widths above it. ``"equal-width"``: from the lowest
         response to the highest. ``"equal-count"``: as evenly filled as ties allow, with no bin
         empty. None: a bin for each whole number if a unit `has_counts`, otherwise equal counts.
     n_bins
         The most bins that a binned unit gets.
+
+    Returns
+    -------
+    numpy.ndarray
+        ``(unit, trial)`` whole numbers.
+
+    Examples
+    --------
+    >>> rates = np.array([[0.0], [0.5], [1.5], [9.0]])
+    >>> sa.information.discretise(rates, binning="equal-count", n_bins=2)
+    array([[0, 0, 1, 1]])
     """
     require_at_least(2, n_bins=n_bins)
     responses = np.array(values.T, np.float64, order="C")
@@ -43,7 +55,7 @@ def discretise(values: Array, *, binning: str | None, n_bins: int) -> Ints:
     if responses.min() < 0:
         raise InputError(
             f"Responses go down to {responses.min():g}, and Rolls's bins start at zero. "
-            'Choose the binning "equal-count" or "equal-width".'
+            f"Choose {argument('binning', 'equal-count')} or {argument('binning', 'equal-width')}."
         )
     return bin_responses(values, n_bins)
 

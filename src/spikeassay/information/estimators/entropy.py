@@ -13,6 +13,7 @@ from spikeassay.core.arrays import Array, Floats, Ints
 Entropy = Callable[[Floats, Ints], Floats]
 
 _CONCENTRATIONS = np.exp(np.arange(-16, 12, 0.1))
+"""NSB's grid: from priors with practically all mass in one bin, to practically uniform ones."""
 
 
 def plug_in_entropy(rows: Floats, alphabet: Ints) -> Floats:
@@ -65,7 +66,7 @@ def relevant_bins(rows: Floats, alphabet: Ints | int, *, as_rolls: bool = False)
     row, column = np.nonzero(rows)
     filled = rows[row, column]
     unseen_share, start = 1 - (n / (n + seen)) ** (1 / n), filled / n[row]
-    if as_rolls:
+    if as_rolls:  # with the constants of his source code
         unseen_share = np.log1p(0.8 * seen / n) / n
         start = (filled + 1 - 1e-6 * n[row]) / (n + seen)[row]
     chance_of_unseen = 1 - (1 - unseen_share) ** n

@@ -1,13 +1,17 @@
-"""A 95% interval for a deviance whose variance grows with its true value."""
+"""A confidence interval for a deviance whose variance grows with its true value."""
 
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import ndtri
 
 from spikeassay.core.arrays import Floats
+from spikeassay.stats.intervals import critical_value
+from spikeassay.stats.levels import CONFIDENCE_LEVEL
 
-_ONE_SIDED, _TWO_SIDED = 1.645, 1.960
-_BISECTIONS = 24
+_BISECTIONS = 24  # they find each end to one part in 16 million of the range searched
+_MOST_SKEW = 0.55  # the cube root fails not far beyond the 0.47 of one degree of freedom
+_LOWEST_Z = -0.5  # an estimate lower than this on noise rules out no more than this one does
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,41 +24,51 @@ class Scatter:
         What was subtracted from the fitted deviance to give the estimate.
     variance, slope
         The estimate's variance is ``variance + slope * truth``.
-    freedom
-        The degrees of freedom behind those; infinite if they count as known.
+    degrees_of_freedom
+        Those behind the variance; infinite if it counts as known.
     """
 
     chance: Floats
     variance: Floats
     slope: Floats
-    freedom: float
+    degrees_of_freedom: float
+
+    def student(self, z: Floats | float) -> Floats | float:
+        """Return Student's t at normal score `z`, to first order in 1/degrees of freedom."""
+        return z + (z**3 + z) / (4 * self.degrees_of_freedom)
 
     def quantile(self, truth: Floats, z: Floats | float) -> Floats:
         """Return the estimate at normal score `z`, by Wilson and Hilferty's cube root."""
         mean = np.maximum(self.chance + truth, 1e-9)
-        spread = np.minimum(np.sqrt(self.variance + self.slope * truth) / (3 * mean), 0.55)
-        student = z + (z**3 + z) / (4 * self.freedom)
-        return np.asarray(mean * (1 - spread**2 + student * spread) ** 3 - self.chance)
+        skew = np.minimum(np.sqrt(self.variance + self.slope * truth) / (3 * mean), _MOST_SKEW)
+        return np.asarray(mean * (1 - skew**2 + self.student(z) * skew) ** 3 - self.chance)
 
 
-def interval(estimate: Floats, scatter: Scatter) -> tuple[Floats, Floats]:
-    """Return the least and the greatest truth under which the estimate is unremarkable.
+def normal_score(confidence_level: float) -> float:
+    """Return the two-sided z of an interval, to the three decimals that tables give."""
+    return round(float(critical_value(confidence_level)), 3)
 
-    No truth lies below zero, so there all of the 5% goes to the upper tail, as in the test of the
-    label; it passes to the two tails equally as the truth leaves the noise. An interval always
-    holds its estimate, even a negative one. Without degrees of freedom the ends are NaN.
+
+def interval(estimate: Floats, scatter: Scatter, confidence_level: float) -> Floats:
+    """Return ``(2, unit)``: the least and greatest truth under which the estimate is unremarkable.
+
+    No truth lies below zero, so there the whole error rate goes to the upper tail, as in the test
+    of the label; it passes to the two tails equally as the truth leaves the noise. An interval
+    always holds its estimate, even a negative one. Without degrees of freedom the ends are NaN.
     """
-    if scatter.freedom == 0:
-        return np.full_like(estimate, np.nan), np.full_like(estimate, np.nan)
-    noise = np.sqrt(scatter.variance)
-    # Even a very low estimate does not rule out what would be lost in the noise.
-    typical = np.maximum(estimate, scatter.quantile(np.zeros_like(estimate), -0.5))
     below = np.zeros((2, estimate.size))
-    above = below + 4 * np.abs(estimate) + 20 * (noise + scatter.slope)
+    if scatter.degrees_of_freedom == 0:
+        return below + np.nan
+    two_sided, one_sided = normal_score(confidence_level), round(ndtri(confidence_level), 3)
+    noise = np.sqrt(scatter.variance)
+    typical = np.maximum(estimate, scatter.quantile(below[0], _LOWEST_Z))
+    # The upper end grows as slope * t^2, and at the usual level t^2 stays below 20.
+    widening = max(scatter.student(two_sided) / scatter.student(normal_score(CONFIDENCE_LEVEL)), 1)
+    above = below + 4 * np.abs(estimate) + 20 * widening**2 * (noise + scatter.slope)
     for _ in range(_BISECTIONS):
         middle = (below + above) / 2
-        z = _ONE_SIDED + (_TWO_SIDED - _ONE_SIDED) * np.minimum(middle[0] / noise, 1)
-        quantiles = scatter.quantile(middle, np.stack([z, np.full_like(z, -_TWO_SIDED)]))
+        z = one_sided + (two_sided - one_sided) * np.minimum(middle[0] / noise, 1)
+        quantiles = scatter.quantile(middle, np.stack([z, np.full_like(z, -two_sided)]))
         too_small = quantiles < [estimate, typical]
         below, above = np.where(too_small, middle, below), np.where(too_small, above, middle)
-    return np.minimum(below[0], estimate), np.maximum(above[1], estimate)
+    return np.stack([np.minimum(below[0], estimate), np.maximum(above[1], estimate)])

@@ -7,7 +7,10 @@ import numpy as np
 from spikeassay.core.arrays import Array, Floats, Ints
 from spikeassay.stats.design import Design
 
-MOST_LEVELS = 48
+_MOST_LEVELS = 48  # bounds the fit's cost: each step solves as many equations as there are levels
+
+N_SCORES = 2
+"""The polynomials that score a response: the first follows its mean, and the second its spread."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,13 +29,16 @@ class Levels:
     index: Ints
     basis: Floats
 
-    def features(self, degree: int) -> Floats:
-        """``(trial, unit, power)``: each response's polynomials, from the first to `degree`."""
-        return self.basis[np.arange(len(self.index)), self.index.T, 1 : degree + 1]
+    def scores(self) -> Floats:
+        """``(trial, unit, power)``: each response's first `N_SCORES` polynomials."""
+        return self.basis[np.arange(len(self.index)), self.index.T, 1 : N_SCORES + 1]
 
 
 def find_levels(values: Array, *, degree: int) -> Levels:
-    """Describe ``(trial, unit)`` responses, whatever their scale or sign."""
+    """Describe ``(trial, unit)`` responses, whatever their scale or sign.
+
+    The square root evens out the variance of counts, which grows with their mean.
+    """
     roots = np.array(values.T, np.float64, order="C")
     roots = np.sqrt(roots - np.minimum(roots.min(axis=1, keepdims=True), 0))
     index = np.stack([_level_of_each(unit) for unit in roots])
@@ -56,12 +62,12 @@ def tabulate(index: Ints, n_levels: int, design: Design) -> Floats:
 def _level_of_each(roots: Floats) -> Ints:
     distinct, counts = np.unique(roots, return_counts=True)
     index = np.searchsorted(distinct, roots)
-    if distinct.size <= MOST_LEVELS:
+    if distinct.size <= _MOST_LEVELS:
         return index
     # Half by rank and half by value, so that neither a dense peak nor a long tail is lumped.
     below = (counts.cumsum() - counts) / roots.size
     position = (below + (distinct - distinct[0]) / np.ptp(distinct)) / 2
-    pooled = np.unique((position * MOST_LEVELS).astype(np.int64), return_inverse=True)[1]
+    pooled = np.unique((position * _MOST_LEVELS).astype(np.int64), return_inverse=True)[1]
     return pooled[index]
 
 

@@ -7,9 +7,9 @@ import numpy as np
 from spikeassay.core.arrays import Floats
 
 _INTERCEPT_RIDGE = 1e-5  # only pins down the constant that all conditions share
-_TOLERANCE = 1e-4  # nats of log likelihood, over all trials
-_MOST_STEPS = 100
-_MOST_HALVINGS = 30
+_TOLERANCE = 1e-4  # nats over all trials, where fitting noise gains half a nat a parameter
+_MOST_STEPS = 100  # a safeguard only: the objective is concave, so Newton's method converges
+_MOST_HALVINGS = 30  # by then the step is a billionth of what it was
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,13 +22,13 @@ class LogitFit:
         ``(unit, condition, power)``.
     log_ratio
         ``(unit, condition, level)``: ln P(condition | level) - ln P(condition).
-    freedom
+    degrees_of_freedom
         ``(unit, condition, power)``: how far the data, not the penalty, set each weight (0 to 1).
     """
 
     weights: Floats
     log_ratio: Floats
-    freedom: Floats
+    degrees_of_freedom: Floats
 
 
 def fit_logit(
@@ -135,7 +135,7 @@ class _Problem:
         for _ in range(_MOST_HALVINGS):
             trial = weights[pending] + step[pending]
             gain[pending] = problem.objective(trial, problem.log_ratio(trial)) - before[pending]
-            pending = pending[gain[pending] < -1e-9]
+            pending = pending[gain[pending] < -1e-9]  # worse by more than rounding error
             if not pending.size:
                 break
             step[pending] /= 2

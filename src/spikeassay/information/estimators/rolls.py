@@ -8,10 +8,11 @@ from spikeassay.information.estimators.levels import tabulate
 from spikeassay.information.estimators.tables import plug_in_information
 from spikeassay.stats.design import Design
 
-_EPSILON = 1e-6
+ROLLS_BINS = 20  # the default of his Matlab programs
+EPSILON = 1e-6  # what his programs take for zero
 
 
-def rolls_information(values: Array, design: Design, *, n_bins: int = 20) -> Floats:
+def rolls_information(values: Array, design: Design, *, n_bins: int = ROLLS_BINS) -> Floats:
     """Return the corrected bits of ``(trial, unit)`` responses; NaN for a unit with any below 0."""
     tables = tabulate(bin_responses(np.maximum(values, 0), n_bins), n_bins, design)
     bits = plug_in_information(tables) - first_order_bias(tables)
@@ -27,26 +28,22 @@ def bin_responses(values: Array, n_bins: int) -> Ints:
     the original only squeezes, and so puts all rates below 1 in one bin.
     """
     responses = np.array(values.T, np.float64, order="C")
-    top = n_bins - 1 - _EPSILON
+    top = n_bins - 1 - EPSILON
     largest = responses.max(axis=1)
     rescale = (largest > top) | np.any(responses != np.round(responses), axis=1)
     responses[rescale] *= top / largest[rescale, None]
-    return np.ceil(responses - _EPSILON).astype(np.int64)
+    return np.ceil(responses - EPSILON).astype(np.int64)
 
 
-def first_order_bias(tables: Floats) -> Floats:
-    """Return the Panzeri-Treves term C1 in bits, as Rolls's programs compute it."""
-    return bias_from_bins(tables, bins_by_stimulus(tables))
+def first_order_bias(tables: Floats, relevant: Ints | None = None) -> Floats:
+    """Return the Panzeri-Treves term C1 in bits, from `bins_by_stimulus` if that is at hand."""
+    within = bins_by_stimulus(tables) if relevant is None else relevant
+    overall = np.count_nonzero(tables.sum(axis=1), axis=1)
+    degrees_of_freedom = np.sum(within - 1, axis=1) - (overall - 1)
+    return np.asarray(degrees_of_freedom / (2 * np.log(2) * tables.sum(axis=(1, 2))))
 
 
 def bins_by_stimulus(tables: Floats) -> Ints:
     """``(unit, stimulus)``: the number of relevant bins, as Rolls's programs count them."""
     rows = tables.reshape(-1, tables.shape[2])
     return relevant_bins(rows, tables.shape[2], as_rolls=True).reshape(tables.shape[:2])
-
-
-def bias_from_bins(tables: Floats, within: Ints) -> Floats:
-    """Return C1, given the ``(unit, condition)`` numbers of relevant bins."""
-    overall = np.count_nonzero(tables.sum(axis=1), axis=1)
-    freedom = np.sum(within - 1, axis=1) - (overall - 1)
-    return np.asarray(freedom / (2 * np.log(2) * tables.sum(axis=(1, 2))))

@@ -1,131 +1,80 @@
-"""The permutation test of whether the label changes a unit's responses."""
+"""The default test of whether the label changes a unit's responses.
 
-from collections.abc import Sequence
+Each response is scored by two orthonormal polynomials, so that a change of mean or of spread
+counts. The statistic is the sum over conditions of |summed scores|^2 / trials.
+"""
+
 from dataclasses import dataclass
 from math import isqrt
-from typing import Protocol
 
 import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
 from spikeassay.core.arrays import Floats, Ints
-from spikeassay.core.parallel import batch_sizes, seeded_map
-from spikeassay.information.estimators.levels import Levels
+from spikeassay.information.estimators.levels import N_SCORES, Levels
 from spikeassay.stats.design import Design
-from spikeassay.stats.significance import exceedances, permutation_p_values
+from spikeassay.stats.permutation import Tests
 
-_DEGREE = 2
 _WIDTH = 64  # units a pass: enough to fill the vector registers, few enough to stay in cache
-_MOST_VALUES = 2**22  # in one task's shuffles
+_MOST_LABELS = 2**22  # 32 MB of shuffles in one task
 _TIE = 1e-4  # relative; covers the rounding of the scores to whole numbers
 
 
-class Testable(Protocol):
-    """A cohort with a statistic that can be permuted."""
+@dataclass(frozen=True)
+class _Seeds:
+    """A null that gives seeds in place of labellings, which `_null_statistic` seldom needs."""
 
-    @property
-    def design(self) -> Design:
-        """The design of its trials."""
+    testable: bool
+    codes = np.zeros(1, np.int64)
 
-    @property
-    def n_units(self) -> int:
-        """The number of its units."""
-
-    def count(self, units: Ints, n: int, rng: np.random.Generator) -> Ints:
-        """Count how many of `n` permutations reach the statistic of each of these units."""
+    def shuffles(self, n: int, rng: np.random.Generator) -> Ints:
+        return rng.integers(2**63, size=(n, 1))
 
 
-@dataclass(frozen=True, eq=False)
-class Scores:
-    """A cohort's scores; the statistic is the sum over conditions of |summed scores|^2 / trials.
+def score_tests(levels: Levels, design: Design, positions: Ints) -> Tests:
+    """Describe the tests of the units at these `positions` in the family."""
+    # Fixed point adds up exactly, and twice as fast. Scores have a mean square of 1, so no sum
+    # exceeds the number of trials, and at this scale none overflows.
+    scores = np.rint(levels.scores() * (2**30 / design.n_trials)).astype(np.int32)
 
-    Attributes
-    ----------
-    values
-        ``(trial, unit, power)`` in fixed point, which adds up exactly and twice as fast.
-    design
-        Of those trials.
-    """
+    def statistic(seeds: Ints, chosen: Ints) -> Floats:
+        own, rng = scores[:, chosen], np.random.default_rng(seeds[1])
+        null = _null_statistic(own, design, len(seeds) - 1, rng)
+        return np.concatenate([_statistic(own, design, design.codes[None]), null])
 
-    values: NDArray[np.int32]
-    design: Design
-
-    @property
-    def n_units(self) -> int:
-        """The number of units."""
-        return int(self.values.shape[1])
-
-    def count(self, units: Ints, n: int, rng: np.random.Generator) -> Ints:
-        """Count how many of `n` permutations reach the statistic of each of these units."""
-        return _count(self.values[:, units], self.design, n, rng)
+    at_once = _MOST_LABELS // design.n_trials
+    return Tests(_Seeds(design.testable), positions, statistic, at_once, rtol=_TIE)
 
 
-def score(levels: Levels, design: Design) -> Scores:
-    """Score each response by its first two orthonormal polynomials."""
-    # With a mean square of 1, no sum over trials can exceed their number.
-    scaled = levels.features(_DEGREE) * (2**30 / design.n_trials)
-    return Scores(np.rint(scaled).astype(np.int32), design)
-
-
-def label_p_values(
-    cohorts: Sequence[Testable],
-    *,
-    permutations: int | None,
-    rng: np.random.Generator,
-    jobs: int | None,
+def _null_statistic(
+    scores: NDArray[np.int32], design: Design, n: int, rng: np.random.Generator
 ) -> Floats:
-    """Test the units of all cohorts, in order, as one family."""
-    sizes = [cohort.n_units for cohort in cohorts]
-    owner = np.repeat(np.arange(len(cohorts)), sizes)
-    first = np.cumsum([0, *sizes])
-
-    def run(task: tuple[Ints, int], rng: np.random.Generator) -> Ints:
-        tests, n = task
-        home = int(owner[tests[0]])
-        return cohorts[home].count(tests - first[home], n, rng)
-
-    def count(tests: Ints, n: int, rng: np.random.Generator) -> Ints:
-        tasks = [
-            (group, size)
-            for group in np.split(tests, np.flatnonzero(np.diff(owner[tests])) + 1)
-            for size in batch_sizes(n, _MOST_VALUES // cohorts[owner[group[0]]].design.n_trials)
-        ]
-        reached = np.zeros(owner.size, np.int64)
-        results = seeded_map(run, tasks, rng=rng, jobs=jobs, title="Permutations")
-        for (group, _), result in zip(tasks, results, strict=True):
-            reached[group] += result
-        return reached[tests]
-
-    return permutation_p_values(count, owner.size, permutations=permutations, rng=rng)[0]
-
-
-def _count(values: NDArray[np.int32], design: Design, n: int, rng: np.random.Generator) -> Ints:
-    """Count how many of `n` permutations reach each unit's statistic.
+    """``(permutation, unit)``: the statistic under `n` permutations.
 
     For few units, drawing permutations costs more than using them. So exchangeable trials are
     themselves shuffled into several copies, and every copy meets every shuffle of the labels.
-    The pairings are uniform and pairwise independent: the count keeps its mean and variance.
+    The pairings are uniform and pairwise independent: a count over them keeps its mean and
+    variance. Up to sqrt(n)/2 copies, making them costs less than the shuffles that remain.
     """
-    n_trials, n_units, _ = values.shape
-    observed = _statistic(values, design, design.codes[None])[0]
-    copies = 1 if design.blocked else min(_WIDTH // n_units, isqrt(n) // 2)
+    n_trials, n_units, _ = scores.shape
+    copies = max(min(_WIDTH // n_units, isqrt(n) // 2), 1) if design.exchangeable else 1
     if copies > 1:
         orders = np.stack([rng.permutation(n_trials) for _ in range(copies)], axis=1)
-        values = values.take(orders, axis=0).reshape(n_trials, -1, _DEGREE)
-    null = _statistic(values, design, design.shuffles(-(-n // max(copies, 1)), rng))
-    return exceedances(null.reshape(-1, n_units)[:n], observed, rtol=_TIE)
+        scores = scores.take(orders, axis=0).reshape(n_trials, -1, N_SCORES)
+    null = _statistic(scores, design, design.shuffles(-(-n // copies), rng))
+    return null.reshape(-1, n_units)[:n]
 
 
-def _statistic(values: NDArray[np.int32], design: Design, codes: Ints) -> Floats:
-    """``(shuffle, unit)``: the statistic under each row of `codes`."""
+def _statistic(scores: NDArray[np.int32], design: Design, codes: Ints) -> Floats:
+    """``(shuffle, unit)``: the statistic of ``(trial, unit, power)`` under each row of `codes`."""
     parts = []
-    for start in range(0, values.shape[1], _WIDTH):
-        columns = np.ascontiguousarray(values[:, start : start + _WIDTH]).reshape(len(values), -1)
+    for start in range(0, scores.shape[1], _WIDTH):
+        columns = np.ascontiguousarray(scores[:, start : start + _WIDTH]).reshape(len(scores), -1)
         sums = np.empty((design.n_conditions, columns.shape[1]), np.int32)
         squares = np.zeros((len(codes), columns.shape[1]))
         _add_squared_sums(columns, codes, 1 / design.counts, sums, squares)
-        parts.append(squares.reshape(len(codes), -1, _DEGREE).sum(axis=2))
+        parts.append(squares.reshape(len(codes), -1, N_SCORES).sum(axis=2))
     return np.concatenate(parts, axis=1)
 
 

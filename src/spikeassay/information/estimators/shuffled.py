@@ -1,36 +1,24 @@
 """The plug-in information of binned responses under many shuffles of the labels."""
 
-from dataclasses import dataclass
-
 import numpy as np
 from numba import njit
 from scipy.special import xlogy
 
 from spikeassay.core.arrays import Array, Floats, Ints
 from spikeassay.stats.design import Design
-from spikeassay.stats.significance import exceedances
+from spikeassay.stats.permutation import Tests
 
 _WIDTH = 512  # counters a pass: whole vector registers, few enough to stay in cache
-_TIE = 1e-9  # bits
+_TIE = 1e-9  # bits; absolute, because the statistic is a small difference of large sums
 
 
-@dataclass(frozen=True, eq=False)
-class Binned:
-    """A cohort's ``(unit, trial)`` bins, and the design of those trials."""
+def table_tests(bins: Ints, design: Design, positions: Ints) -> Tests:
+    """Describe the tests of the plug-in information in ``(unit, trial)`` bins."""
 
-    bins: Ints
-    design: Design
+    def statistic(labellings: Ints, chosen: Ints) -> Floats:
+        return relabelled_information(bins[chosen], labellings)
 
-    @property
-    def n_units(self) -> int:
-        """The number of units."""
-        return len(self.bins)
-
-    def count(self, units: Ints, n: int, rng: np.random.Generator) -> Ints:
-        """Count how many of `n` permutations reach the plug-in information of these units."""
-        labels = np.vstack([self.design.codes, self.design.shuffles(n, rng)])
-        bits = relabelled_information(self.bins[units], labels)
-        return exceedances(bits[1:], bits[0] - _TIE)
+    return Tests(design, positions, statistic, atol=_TIE)
 
 
 def relabelled_information(bins: Ints, labels: Ints) -> Floats:
@@ -86,7 +74,7 @@ def _add_n_log_n(
         for end in ends:
             for j in range(counts.size):
                 counts[j] = 0
-            while i + 4 <= end:
+            while i + 4 <= end:  # four trials for each load and store of the counters
                 a, b, c, d = order[i], order[i + 1], order[i + 2], order[i + 3]
                 for j in range(counts.size):
                     counts[j] += marks[a, j] + marks[b, j] + marks[c, j] + marks[d, j]

@@ -1,7 +1,10 @@
 """The default estimator: a smooth model of the responses, refined as far as the data demand.
 
 Sums here are deviances, 2 N ln 2 times bits. On that scale, fitting one more parameter to noise
-adds about 1, with a variance of about 2.
+adds about 1, with a variance of about 2; a true deviance adds 4 times itself to the variance.
+
+The constants are empirical. They were chosen on retinal counts and on the standard and irregular
+cells of ``benchmarks/information_accuracy.py``, whose held-out cells score any change to them.
 """
 
 from dataclasses import dataclass
@@ -11,7 +14,7 @@ import numpy as np
 from spikeassay.core.arrays import Floats
 from spikeassay.information.estimators.blocks import design_effects
 from spikeassay.information.estimators.interval import Scatter, interval
-from spikeassay.information.estimators.levels import Levels, tabulate
+from spikeassay.information.estimators.levels import N_SCORES, Levels, tabulate
 from spikeassay.information.estimators.logit import fit_logit
 from spikeassay.information.estimators.tables import (
     chance_deviance,
@@ -20,13 +23,39 @@ from spikeassay.information.estimators.tables import (
 )
 from spikeassay.stats.design import Design
 
-_RIDGE = np.array([0.002, 0.002, 0.02, 0.05])  # for each power of the response
+_RIDGE = np.array([0.002, 0.002, 0.02, 0.05])
+"""The penalty on each power of the response.
+
+On the first two it only keeps the weights finite where responses separate conditions perfectly.
+The third and fourth swing most at the few extreme responses, and are held back more.
+"""
+
 DEGREE = _RIDGE.size
-# A refinement counts half if it gains this many standard deviations: for a unit in which the
-# quadratic finds nothing, and for one in which it finds almost pure signal.
+
 _EVIDENCE = (3.5, 1.5)
-_STRONG_SHARE = 0.7  # of signal in the deviance, from which the fit alone is used
+"""The gain, in standard deviations, at which a refinement counts half.
+
+The first is for a unit in which the quadratic finds nothing, where a gain is probably noise. The
+second is for one in which it finds almost pure signal, where a gain is probably more of that.
+"""
+
+_STEEPNESS = 6
+"""The power of that gain which gives a refinement's odds.
+
+At half the gain it counts under 2%, and at twice the gain over 98%: nearly a threshold, but one
+that does not make the estimate jump.
+"""
+
+_SMALL_SAMPLE = {N_SCORES: 1.5, DEGREE: 1.0}
+"""By degree, c in the factor 1 + c/trials by which a condition's fit to noise exceeds its limit.
+
+Without the quadratic's, shuffled real cells with 5 repeats read 0.06 to 0.09 bits; with it, at
+most 0.012.
+"""
+
+_STRONG_SHARE = 0.7  # with this share of signal, an error in `chance` is small beside the deviance
 _LEAST_SPREAD = 0.2  # a fit that separates a few trials perfectly still has sampling error
+_TINY = 1e-9  # keeps a constant unit, whose deviance is 0, from dividing by zero
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,29 +73,32 @@ class _Model:
 
         On noise the score's mean is exact for any distribution, while `chance` runs low for
         sparse, bursty units. With a strong signal the score is no measure of information.
+        Squaring the weight keeps the fit out until the signal is clear.
         """
         weight = np.minimum(signal_share / _STRONG_SHARE, 1) ** 2
         score = self.score_excess + self.chance.sum(axis=1)
         return np.asarray(weight * self.deviance + (1 - weight) * score)
 
 
-def smooth_information(levels: Levels, design: Design) -> Floats:
-    """Return ``(3, unit)`` bits: the estimate and the ends of its 95% interval.
+def smooth_information(levels: Levels, design: Design, confidence_level: float) -> Floats:
+    """Return ``(3, unit)`` bits: the estimate and the ends of its interval.
 
     A quadratic logit has little variance, but misses what is not smooth in the response, as when a
     cell switches between two gains. So a quartic and then the full table may each add what they
     find beyond chance, weighted by the evidence for it.
     """
     tables = tabulate(levels.index, levels.basis.shape[1], design)
-    effects, spare_blocks = design_effects(levels.features(2), design)
+    effects, effects_df = design_effects(levels.scores(), design)
     inflation = np.maximum(effects.max(axis=1), 1)
-    model = _fit(tables, levels, design, degree=2)
-    freedom = np.maximum(model.chance, 1e-9)
-    chance = np.sum(freedom * effects, axis=1)
-    signal_share = np.clip(1 - chance / np.maximum(model.deviance, 1e-9), 0, 1)
+    small_sample = np.mean(1 + 1 / design.counts)
+    model = _fit(tables, levels, design, degree=N_SCORES)
+    df = np.maximum(model.chance, _TINY)
+    chance = np.sum(df * effects, axis=1)
+    signal_share = np.clip(1 - chance / np.maximum(model.deviance, _TINY), 0, 1)
     estimate = model.steadied(signal_share) - chance
-    variance = 2 * freedom * np.maximum(effects, 1) ** 2 * (1 + freedom / max(spare_blocks, 1))
-    variance = variance.sum(axis=1) * np.mean(1 + 1 / design.counts)
+    # The last factor allows for the design effects' own error.
+    variance = 2 * df * np.maximum(effects, 1) ** 2 * (1 + df / max(effects_df, 1))
+    variance = variance.sum(axis=1) * small_sample
 
     per_bit = 2 * design.n_trials * np.log(2)
     model = _fit(tables, levels, design, degree=DEGREE, start=model.weights)
@@ -74,17 +106,18 @@ def smooth_information(levels: Levels, design: Design) -> Floats:
         (model.steadied(signal_share), model.chance.sum(axis=1)),
         (per_bit * plug_in_information(tables), _table_chance(tables, model, signal_share)),
     ]
-    for deviance, all_freedom in refinements:
-        extra = np.maximum(all_freedom - freedom.sum(axis=1), 0)
-        gain = np.maximum(deviance - chance - inflation * extra - estimate, 0)
-        gain_variance = 2 * (extra + 1) * inflation**2
-        odds = (gain / np.sqrt(gain_variance) / np.interp(signal_share, (0, 1), _EVIDENCE)) ** 6
+    evidence = np.interp(signal_share, (0, 1), _EVIDENCE)
+    for deviance, refined_df in refinements:
+        extra_df = np.maximum(refined_df - df.sum(axis=1), 0)
+        gain = np.maximum(deviance - chance - inflation * extra_df - estimate, 0)
+        gain_variance = 2 * (extra_df + 1) * inflation**2  # 1 more, so that it is never zero
+        odds = (gain / np.sqrt(gain_variance) / evidence) ** _STEEPNESS
         estimate += gain * odds / (1 + odds)
         variance += gain_variance * odds / (1 + odds)
 
     spread = np.maximum(_relative_spread(tables, model), _LEAST_SPREAD)
-    slope = 4 * inflation * (1 + signal_share * (spread - 1)) * np.mean(1 + 1 / design.counts)
-    ends = interval(estimate, Scatter(chance, variance, slope, spare_blocks))
+    slope = 4 * inflation * (1 + signal_share * (spread - 1)) * small_sample
+    ends = interval(estimate, Scatter(chance, variance, slope, effects_df), confidence_level)
     bits: Floats = np.stack([estimate, *ends]) / per_bit
     bits[:, levels.index.max(axis=1) == 0] = 0
     prior = design.counts / design.n_trials
@@ -103,13 +136,13 @@ def _fit(
     tables: Floats, levels: Levels, design: Design, *, degree: int, start: Floats | None = None
 ) -> _Model:
     fit = fit_logit(tables, levels.basis[..., : degree + 1], _RIDGE[:degree], start=start)
-    freedom = fit.freedom[..., 1:]
+    df = fit.degrees_of_freedom[..., 1:]
     # A weight shrunk by the factor c still fits 1 - (1 - c)^2 of its noise. The first two powers
     # are held back only where they separate conditions, and there is no noise left to fit.
-    freedom[..., 2:] *= 2 - freedom[..., 2:]
-    small_sample = np.mean(1 + (1.5 if degree == 2 else 1.0) / design.counts)
+    df[..., N_SCORES:] *= 2 - df[..., N_SCORES:]
+    small_sample = np.mean(1 + _SMALL_SAMPLE[degree] / design.counts)
     deviance = 2 * np.sum(tables * fit.log_ratio, axis=(1, 2))
-    chance = small_sample * np.maximum(freedom.sum(axis=1), 0)
+    chance = small_sample * np.maximum(df.sum(axis=1), 0)
     basis = levels.basis[..., 1 : degree + 1]
     score = np.sum((tables @ basis) ** 2 / design.counts[:, None], axis=(1, 2))
     per_power = (design.n_conditions - 1) * design.n_trials / (design.n_trials - 1)
@@ -121,4 +154,4 @@ def _relative_spread(tables: Floats, model: _Model) -> Floats:
     """Compare the variance of single trials' information, within condition, with its weak limit."""
     sums = np.sum(tables * model.log_ratio, axis=2)
     squares = np.sum(tables * model.log_ratio**2, axis=2) - sums**2 / tables.sum(axis=2)
-    return np.asarray(squares.sum(axis=1) / np.maximum(model.deviance, 1e-9))
+    return np.asarray(squares.sum(axis=1) / np.maximum(model.deviance, _TINY))

@@ -22,6 +22,14 @@ def plug_in_information(tables: Floats) -> Floats:
     return np.asarray(np.sum(tables * np.log2(ratio), axis=(1, 2)) / tables.sum(axis=(1, 2)))
 
 
+def extrapolated(whole: Floats, half: Floats, quarter: Floats) -> Floats:
+    """Extrapolate to endless trials, by the parabola in 1/trials through three sample sizes.
+
+    This is the quadratic extrapolation of Strong et al. (1998).
+    """
+    return (8 * whole - 6 * half + quarter) / 3
+
+
 def chance_deviance(expected: Floats) -> Floats:
     """Return the mean G statistic of samples about `expected` counts, with the margins fixed.
 
@@ -40,7 +48,11 @@ def chance_deviance(expected: Floats) -> Floats:
 
 @cache
 def _poisson_deviances() -> tuple[Floats, Floats, Floats]:
-    """Tabulate a Poisson count's mean deviance, and its slope against the Fano factor."""
+    """Tabulate a Poisson count's mean deviance, and its slope against the Fano factor.
+
+    By a mean of 200 both have all but reached their limit of 1, and counts to twice that hold
+    practically all of the distribution.
+    """
     means = np.geomspace(1e-6, 200, 200)
     counts = np.arange(402)
     log_counts = np.log(np.maximum(counts, 1))

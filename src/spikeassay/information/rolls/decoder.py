@@ -7,11 +7,10 @@ from numba import njit
 from scipy.special import ndtr
 
 from spikeassay.core.arrays import Array, Floats, Ints
-from spikeassay.information.estimators.rolls import first_order_bias
+from spikeassay.information.estimators.rolls import EPSILON, first_order_bias
 from spikeassay.information.estimators.tables import plug_in_information
 from spikeassay.stats.design import Design
 
-_EPSILON = 1e-6
 _DELTA = 1e-3  # the least factor, the least response that is not zero, and the width of a tie
 _NEGLIGIBLE = -30.0  # lower log odds change no sum, and their squares would be slow subnormals
 _AT_ONCE = 2**18  # numbers in a working array, so that it stays in the processor's cache
@@ -49,7 +48,7 @@ def log_factors(values: Array, design: Design) -> Array:
 
 def _factors(responses: Floats, codes: Ints, counts: Ints) -> Floats:
     starts, n = counts.cumsum() - counts, counts[:, None]
-    silent = (responses < _EPSILON).astype(np.float64)
+    silent = (responses < EPSILON).astype(np.float64)
     mean = np.add.reduceat(responses, starts) / n
     residual = responses - mean[codes]
     squares, zeros = np.add.reduceat(residual**2, starts), np.add.reduceat(silent, starts)
@@ -66,7 +65,7 @@ def _factors(responses: Floats, codes: Ints, counts: Ints) -> Floats:
 
 def _factor(response: Floats, mean: Floats, variance: Floats, silent: Floats) -> Floats:
     """A Gaussian of height 1 for a response, and the chance of silence for none."""
-    variance = np.maximum(variance, 1e-30)
+    variance = np.maximum(variance, 1e-30)  # only against 0/0: he floors the factor instead
     distance = (response - mean) ** 2
     active = np.where(distance <= _DELTA, 1, np.exp(-distance / (2 * variance)))
     quiet = np.where(silent > _DELTA, silent, ndtr(-mean / np.sqrt(variance)))
@@ -103,10 +102,10 @@ def _smoothed_information(
 ) -> tuple[Floats, Floats]:
     """Return raw I_p and its correction from ``(stimulus, candidate, subset)`` posteriors."""
     overall, given = joint.sum(axis=0), joint / priors[:, None, None]
-    counts = joint > _EPSILON
-    raw = np.sum(joint * np.log2(given / overall) * counts, axis=(0, 1))
-    within = np.sum((squares / joint - given) * counts, axis=(0, 1))
-    across = np.sum((squares.sum(axis=0) / overall - overall) * (overall > _EPSILON), axis=0)
+    occurs = joint > EPSILON
+    raw = np.sum(joint * np.log2(given / overall) * occurs, axis=(0, 1))
+    within = np.sum((squares / joint - given) * occurs, axis=(0, 1))
+    across = np.sum((squares.sum(axis=0) / overall - overall) * (overall > EPSILON), axis=0)
     return raw, (within - across) / (2 * np.log(2) * n_trials)
 
 

@@ -6,21 +6,26 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from spikeassay.core.arguments import argument
 from spikeassay.core.arrays import Array, Bools, Floats, Seed
 from spikeassay.core.errors import InputError, require_at_least
+from spikeassay.core.logbook import logged, note, state_method
 from spikeassay.core.parallel import seeded_map
+from spikeassay.core.results import Result, Tables
 from spikeassay.core.wording import counted, listed
+from spikeassay.information.estimators.rolls import EPSILON
 from spikeassay.information.rolls.decoder import decode_subsets, log_factors
-from spikeassay.information.rolls.trials import firing, limit_trials, shortfall
+from spikeassay.information.rolls.trials import firing, limit_trials, note_few_trials
 from spikeassay.stats.design import Design
-from spikeassay.stats.prepare import Data, Label
+from spikeassay.stats.prepare import Data, Label, Prepared
 
 _FEWEST_TRIALS = 3  # one to test, and two for a variance
-_MOST_SUBSETS, _MOST_TABLE_CELLS = 256, 2**20  # in one task
+_MOST_SUBSETS, _MOST_TABLE_CELLS = 256, 2**20  # they bound the memory of one pass
+_NITER_FACT = 100  # the default of his C program
 
 
 @dataclass(frozen=True, eq=False)
-class PopulationCurve:
+class PopulationCurve(Result):
     """The result of `population_curve`.
 
     Attributes
@@ -34,15 +39,17 @@ class PopulationCurve:
         The percent correct of guessing in proportion to the stimuli's frequencies.
     ceiling_bits
         The entropy of the stimuli: all that there is to know.
-    notes
-        What was dropped or assumed, and whether trials are fewer than advised.
     """
 
     table: pd.DataFrame
     posterior: pd.DataFrame
     chance_percent: float
     ceiling_bits: float
-    notes: tuple[str, ...]
+
+    @property
+    def tables(self) -> Tables:
+        """`table`, as ``curve``."""
+        return {"curve": self.table}
 
     @property
     def distances(self) -> pd.DataFrame:
@@ -51,17 +58,19 @@ class PopulationCurve:
         NaN where two are practically never confused (M_ab M_ba < 1e-6).
         """
         mean = self.posterior.to_numpy()
-        confused = np.where(mean * mean.T < 1e-6, np.nan, mean * mean.T)
+        confused = np.where(mean * mean.T < EPSILON, np.nan, mean * mean.T)
         distances = np.log(np.outer(mean.diagonal(), mean.diagonal()) / confused)
         return pd.DataFrame(distances, self.posterior.index, self.posterior.columns)
 
 
+@logged
 def population_curve(
     responses: Data,
     label: Label = None,
     *,
+    period: float | None = None,
     sizes: Iterable[int] | None = None,
-    niter_fact: int = 100,
+    niter_fact: int = _NITER_FACT,
     n_subsets: int | None = None,
     scramble: bool = False,
     rng: Seed = 0,
@@ -71,11 +80,11 @@ def population_curve(
 
     Each trial is decoded from Gaussian fits to all the others. I_ml is the information in the
     table of likeliest stimuli, and I_p that in the table of posterior probabilities; each is less
-    its first-order bias (Rolls, Treves and Tovee 1997, Exp Brain Res 114:149).
+    its first-order bias.
 
     Parameters
     ----------
-    responses, label
+    responses, label, period
         As for `spikeassay.prepare`: counts or rates of zero or more. Stimuli with fewer than three
         trials are dropped.
     sizes
@@ -88,10 +97,31 @@ def population_curve(
         Shuffle each unit's trials within each stimulus first, which removes noise correlations.
     rng, jobs
         The seed, and the number of threads. Results do not depend on `jobs`.
+
+    Returns
+    -------
+    PopulationCurve
+        Bits and percent correct by the number of units, and the mean posterior.
+
+    References
+    ----------
+    Rolls, Treves and Tovee (1997), Exp Brain Res 114:149.
+
+    Examples
+    --------
+    >>> rng, stimulus = np.random.default_rng(0), np.arange(160) % 4
+    >>> counts = rng.poisson(rng.gamma(4, 2, (4, 8))[stimulus])
+    >>> sa.information.population_curve(counts, stimulus, sizes=[1, 4, 8]).table.round(2)
+       n_units  info_ml_bits  info_p_bits  percent_correct  n_subsets
+    0        1          0.51         0.36            46.18        800
+    1        4          1.47         1.31            87.43        500
+    2        8          1.90         1.88            98.75        100
     """
     require_at_least(1, niter_fact=niter_fact, n_subsets=n_subsets)
+    if n_subsets and niter_fact != _NITER_FACT:
+        raise InputError(f"Give {argument('niter_fact')} or {argument('n_subsets')}, not both.")
     generator = np.random.default_rng(rng)
-    values, design, notes = _population(responses, label)
+    values, design = _population(firing(responses, label, period))
     n_units = values.shape[1]
     chosen = _check_sizes(sizes, n_units)
     draws = np.array([n_subsets or niter_fact * (n_units - size + 1) for size in chosen])
@@ -100,24 +130,27 @@ def population_curve(
     table = pd.DataFrame(scores, columns=["info_ml_bits", "info_p_bits", "percent_correct"])
     table.insert(0, "n_units", chosen)
     priors, fewest = design.counts / design.n_trials, int(design.counts.min())
+    note_few_trials(fewest, 2 * design.n_conditions, "I_ml")
+    note_few_trials(fewest, design.n_conditions, "I_p")
+    scrambled = " Each cell's trials were first shuffled within each stimulus." if scramble else ""
+    state_method(
+        "Each trial was decoded from Gaussian fits to all other trials, in "
+        f"{counted(draws.sum(), 'random subset')} of cells. Information was computed from the "
+        "likeliest stimuli (I_ml) and from the posterior probabilities (I_p), and corrected for "
+        f"limited sampling (Rolls, Treves and Tovee 1997).{scrambled}"
+    )
     return PopulationCurve(
         table.assign(n_subsets=draws),
         pd.DataFrame(posterior, design.conditions, design.conditions),
         chance_percent=float(100 * priors @ priors),
         ceiling_bits=float(-priors @ np.log2(priors)),
-        notes=(
-            *notes,
-            *shortfall(fewest, 2 * design.n_conditions, "I_ml"),
-            *shortfall(fewest, design.n_conditions, "I_p"),
-        ),
     )
 
 
-def _population(responses: Data, label: Label) -> tuple[Array, Design, list[str]]:
+def _population(data: Prepared) -> tuple[Array, Design]:
     """Choose complete data in which every stimulus can be decoded."""
-    data = limit_trials(firing(responses, label), min_trials=_FEWEST_TRIALS)
-    block = data.complete_block()
-    notes, enough = [*data.notes], block.design.counts >= _FEWEST_TRIALS
+    block = limit_trials(data, min_trials=_FEWEST_TRIALS).complete_block()
+    enough = block.design.counts >= _FEWEST_TRIALS
     if enough.sum() < 2:
         raise InputError(
             f"Too few trials: decoding needs {_FEWEST_TRIALS} each of two stimuli, and the units "
@@ -125,14 +158,14 @@ def _population(responses: Data, label: Label) -> tuple[Array, Design, list[str]
         )
     if not enough.all():
         rare = listed(block.design.conditions[~enough])
-        notes.append(f"Left out the stimuli with under {_FEWEST_TRIALS} complete trials: {rare}.")
+        note(f"Left out the stimuli with under {_FEWEST_TRIALS} complete trials: {rare}.")
     rows, design = block.design.restrict(enough[block.design.codes])
     values = block.values[rows]
     # The decoder's thresholds are absolute, and made for rates of up to about 100.
     if 0 < (largest := float(values.max())) < 1:
         values = values * (100 / largest)
-        notes.append(f"Responses reach only {largest:.3g}; for decoding they were scaled to 100.")
-    return values, design, notes
+        note(f"Responses reach only {largest:.3g}; for decoding they were scaled to 100.")
+    return values, design
 
 
 def _check_sizes(sizes: Iterable[int] | None, n_units: int) -> list[int]:

@@ -1,21 +1,29 @@
 """Rolls's single-cell analysis: information, surprise and sparseness of each unit."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 from scipy.special import entr, rel_entr
 
+from spikeassay.core.arguments import argument
 from spikeassay.core.arrays import Array, Floats
 from spikeassay.core.errors import InputError, require_at_least
+from spikeassay.core.logbook import logged, note, state_method
 from spikeassay.core.parallel import parallel_map
+from spikeassay.core.results import Result, Tables, tidy
 from spikeassay.core.wording import counted
 from spikeassay.information.estimators.levels import tabulate
-from spikeassay.information.estimators.rolls import bias_from_bins, bin_responses, bins_by_stimulus
-from spikeassay.information.rolls.trials import firing, shortfall
+from spikeassay.information.estimators.rolls import (
+    ROLLS_BINS,
+    bin_responses,
+    bins_by_stimulus,
+    first_order_bias,
+)
+from spikeassay.information.rolls.trials import firing, note_few_trials
 from spikeassay.stats.prepare import Cohort, Data, Label, Prepared
 
-_MOST_BINS = 1000
+_MOST_BINS = 1000  # the histograms keep a count for every unit, stimulus and bin
 _BY_UNIT = (
     *("info_raw_bits", "c1_bits", "info_bits", "mean_rate", "sparseness", "lsp"),
     *("bits_per_second", "bits_per_spike", "breadth"),
@@ -24,7 +32,7 @@ _BY_STIMULUS = ("surprise_raw_bits", "surprise_bits", "rate", "sd", "sem")
 
 
 @dataclass(frozen=True, eq=False)
-class SingleCell:
+class SingleCell(Result):
     """The result of `single_cell`. What is undefined, or was not observed, is NaN.
 
     Attributes
@@ -39,48 +47,75 @@ class SingleCell:
         ``surprise_bits``, and ``rate``, ``sd`` and ``sem`` in spikes/s.
     histograms
         ``(unit, stimulus, bin)``: the trials in each response bin.
-    notes
-        What was dropped or assumed, and whether trials are fewer than advised.
     """
 
     units: pd.DataFrame
     stimuli: pd.DataFrame
     histograms: Array
-    notes: tuple[str, ...]
+
+    @property
+    def tables(self) -> Tables:
+        """`units` and `stimuli`."""
+        return {"units": tidy(self.units), "stimuli": self.stimuli}
 
 
+@logged
 def single_cell(
     responses: Data,
     label: Label = None,
     *,
-    max_bins: int = 20,
-    window: float = 1.0,
+    period: float | None = None,
+    max_bins: int = ROLLS_BINS,
+    window: float | tuple[float, float] = 1.0,
     jobs: int | None = None,
 ) -> SingleCell:
     """Measure what each unit says about the stimuli, and about each one of them.
 
-    The method is that of Rolls, Treves, Tovee and Panzeri (1997, J Comput Neurosci 4:309). With
-    rates r_s and probabilities P_s, sparseness is a = (Σ P_s r_s)² / Σ P_s r_s², lsp is -a ln a,
-    bits a second are Σ P_s r_s log2(r_s / mean r), and breadth of tuning is the entropy of the
-    shares r_s / Σ r_s over its greatest possible value.
+    With rates r_s and probabilities P_s, sparseness is a = (Σ P_s r_s)² / Σ P_s r_s², lsp is
+    -a ln a, bits a second are Σ P_s r_s log2(r_s / mean r), and breadth of tuning is the entropy
+    of the shares r_s / Σ r_s over its greatest possible value.
 
     Parameters
     ----------
-    responses, label
+    responses, label, period
         As for `spikeassay.prepare`: counts or rates of zero or more.
     max_bins
         The number of response bins. It should be below the number of trials a stimulus.
     window
-        The seconds over which spikes were counted. Leave it at 1 for responses in spikes/s.
+        The seconds over which spikes were counted: ``(start, stop)``, or just their number. It
+        turns counts into rates, so leave it at 1 for responses in spikes/s.
     jobs
         The number of threads.
+
+    Returns
+    -------
+    SingleCell
+        A table by unit, one by unit and stimulus, and the histograms behind them.
+
+    References
+    ----------
+    Rolls, Treves, Tovee and Panzeri (1997), J Comput Neurosci 4:309; Panzeri and Treves (1996).
+
+    Examples
+    --------
+    A cell that answers one face of four:
+
+    >>> face = np.tile(["a", "b", "c", "d"], 30)
+    >>> cell = sa.information.single_cell(10 * (face == "c"), face, window=0.5)
+    >>> cell.units[["info_raw_bits", "sparseness", "bits_per_spike", "best_stimulus"]].round(3)
+          info_raw_bits  sparseness  bits_per_spike best_stimulus
+    unit
+    0             0.811        0.25             2.0             c
     """
     require_at_least(2, max_bins=max_bins)
     if max_bins > _MOST_BINS:
-        raise InputError(f"max_bins is {max_bins}. Give {_MOST_BINS} or fewer.")
-    if np.ndim(window) or not 0 < window < np.inf:
-        raise InputError(f"The window is {window}. Give its length, a positive number of seconds.")
-    data = firing(responses, label)
+        raise InputError(
+            f"{argument('max_bins', max_bins)} is too many. Give {_MOST_BINS} or fewer."
+        )
+    seconds = np.diff(window)[0] if np.shape(window) == (2,) else window
+    if np.ndim(seconds) or not 0 < seconds < np.inf:
+        raise InputError(f"The window is {window}. Give its start and stop, or length, in seconds.")
+    data = firing(responses, label, period)
     conditions = data.design.conditions
     shape = (len(data.units), len(conditions))
     histograms = np.zeros((*shape, max_bins), np.min_scalar_type(-data.design.n_trials - 1))
@@ -89,16 +124,21 @@ def single_cell(
 
     def fill(cohort: Cohort) -> None:
         where = np.ix_(cohort.columns, conditions.get_indexer(cohort.design.conditions))
-        histograms[where] = tables = tabulate(
-            bin_responses(cohort.values, max_bins), max_bins, cohort.design
-        )
-        measures = _information(tables) | _rate_measures(cohort, window)
+        bins = bin_responses(cohort.values, max_bins)
+        histograms[where] = tables = tabulate(bins, max_bins, cohort.design)
+        measures = _information(tables) | _rate_measures(cohort, seconds)
         for name, column in by_unit.items():
             column[cohort.columns] = measures[name]
         for name, table in by_stimulus.items():
             table[where] = measures[name]
 
     parallel_map(fill, data.cohorts(), jobs=jobs, title="Single cells")
+    _check_sampling(histograms)
+    state_method(
+        f"Each cell's responses were put into at most {max_bins} bins. Mutual information and "
+        "stimulus-specific surprise were corrected for limited sampling by their first-order bias "
+        "terms (Panzeri and Treves 1996; Rolls, Treves, Tovee and Panzeri 1997)."
+    )
     return _assemble(data, by_unit, by_stimulus, histograms)
 
 
@@ -111,7 +151,7 @@ def _information(tables: Floats) -> dict[str, Floats]:
     surprise = np.sum(given * np.log2(ratio), axis=2)
     relevant = bins_by_stimulus(tables)
     excess = (relevant - 1) / priors - 1 + np.sum((2 * given - 1) * ratio * (given > 0), axis=2)
-    raw, bias = surprise @ priors, bias_from_bins(tables, relevant)
+    raw, bias = surprise @ priors, first_order_bias(tables, relevant)
     return {
         "info_raw_bits": raw,
         "c1_bits": bias,
@@ -122,7 +162,7 @@ def _information(tables: Floats) -> dict[str, Floats]:
 
 
 def _rate_measures(cohort: Cohort, window: float) -> dict[str, Floats]:
-    design = replace(cohort.design, blocked=False)
+    design = cohort.design.as_exchangeable()
     means = design.means(cohort.values)
     rate, sem = means.mean.T / window, np.sqrt(means.variance.T) / window
     priors = design.counts / design.n_trials
@@ -157,20 +197,19 @@ def _assemble(
     index = pd.MultiIndex.from_product([units.index, conditions], names=["unit", "stimulus"])
     columns = {name: a.ravel() for name, a in {"n_trials": n_trials, **by_stimulus}.items()}
     stimuli = pd.DataFrame(columns, index, copy=False).reset_index()
-    return SingleCell(units, stimuli, histograms, (*data.notes, *_advice(histograms, n_trials)))
+    return SingleCell(units, stimuli, histograms)
 
 
-def _advice(histograms: Array, n_trials: Array) -> list[str]:
-    if not n_trials.any():
+def _check_sampling(histograms: Array) -> None:
+    if not (n_trials := histograms.sum(axis=2)).any():
         raise InputError(
             "Too few trials: no unit was observed on two trials each of two stimuli. Check the "
             "window against the observed intervals."
         )
     fewest = int(n_trials[n_trials > 0].min())
-    notes = list(shortfall(fewest, max(n_trials.shape[1], 4), "Single-cell information"))
+    note_few_trials(fewest, max(n_trials.shape[1], 4), "Single-cell information")
     if (n_bins := np.flatnonzero(histograms.any(axis=(0, 1)))[-1] + 1) >= fewest:
-        notes.append(
+        note(
             f"Responses span up to {counted(n_bins, 'bin')}, with as few as {fewest} trials a "
             "stimulus; Rolls advises fewer bins than trials."
         )
-    return notes

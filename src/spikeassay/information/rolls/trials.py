@@ -5,25 +5,50 @@ from dataclasses import replace
 import numpy as np
 
 from spikeassay.core.errors import InputError, require_at_least
+from spikeassay.core.logbook import logged, note
 from spikeassay.core.wording import counted, listed
 from spikeassay.stats.prepare import Data, Label, Prepared, prepare
 
 
+@logged
 def limit_trials(
-    responses: Data, label: Label = None, *, min_trials: int = 4, max_trials: int | None = None
+    responses: Data,
+    label: Label = None,
+    *,
+    period: float | None = None,
+    min_trials: int = 4,
+    max_trials: int | None = None,
 ) -> Prepared:
     """Keep each stimulus's first `max_trials` trials, then drop stimuli with under `min_trials`.
 
-    These are Rolls's ``max_t`` and ``min_t``. Any analysis takes the result as its responses.
+    Parameters
+    ----------
+    responses, label, period
+        As for `spikeassay.prepare`.
+    min_trials
+        Rolls's ``min_t``. His manual advises 4 or more.
+    max_trials
+        Rolls's ``max_t``. By default all trials are kept.
+
+    Returns
+    -------
+    Prepared
+        Any analysis takes it as its responses.
+
+    Examples
+    --------
+    >>> sa.information.limit_trials(np.ones((20, 3)), np.arange(20) % 2, max_trials=6)
+    <Prepared: 3 units · 12 trials · 2 values of "label">
+    Note: Kept the first 6 trials of each stimulus, which left out 8 trials.
     """
     require_at_least(2, min_trials=min_trials, max_trials=max_trials)
-    data = prepare(responses, label)
-    design, notes = data.design, list(data.notes)
+    data = prepare(responses, label, period=period)
+    design = data.design
     keep = np.zeros(design.n_trials, bool)
     for code in range(design.n_conditions):
         keep[np.flatnonzero(design.codes == code)[:max_trials]] = True
     if not keep.all():
-        notes.append(
+        note(
             f"Kept the first {max_trials} trials of each stimulus, which left out "
             f"{counted(np.sum(~keep), 'trial')}."
         )
@@ -35,7 +60,7 @@ def limit_trials(
             f'"{data.label}" have {listed(counts)}. Keep more trials, or lower the minimum.'
         )
     if not enough.all():
-        notes.append(
+        note(
             f'Dropped the values of "{data.label}" with fewer than {min_trials} trials: '
             f"{listed(design.conditions[~enough])}."
         )
@@ -49,13 +74,12 @@ def limit_trials(
         trials=data.trials.iloc[rows],
         rows=data.rows[rows],
         baseline=None if data.baseline is None else data.baseline[rows],
-        notes=tuple(notes),
     )
 
 
-def firing(responses: Data, label: Label) -> Prepared:
+def firing(responses: Data, label: Label, period: float | None) -> Prepared:
     """Prepare whole-window responses of zero or more, which is what Rolls's methods take."""
-    given = prepare(responses, label)
+    given = prepare(responses, label, period=period)
     data = given.before_subtraction().totals()
     if (negative := data.values < 0).any():
         trial, unit = np.argwhere(negative)[0]
@@ -64,15 +88,15 @@ def firing(responses: Data, label: Label) -> Prepared:
             f"trial {data.trials.index[trial]}. Rolls's methods need counts or rates of zero or "
             "more: give them without baseline subtraction."
         )
-    notes = list(data.notes)
     if given.baseline is not None:
-        notes.append("Rolls's methods used the counts before baseline subtraction.")
-    if data.design.blocked:
-        notes.append("Rolls's methods take trials as independent, so they count any slow drift.")
-    return replace(data, notes=tuple(notes))
+        note("Rolls's methods used the counts before baseline subtraction.")
+    if not data.design.exchangeable:
+        note("Rolls's methods take trials as independent, so they count any slow drift.")
+    return data
 
 
-def shortfall(fewest: int, advised: int, what: str) -> tuple[str, ...]:
+def note_few_trials(fewest: int, advised: int, what: str) -> None:
     """Say so if `what` rests on fewer trials a stimulus than are advised."""
-    note = f"{what} rests on as few as {fewest} trials a stimulus; Rolls advises {advised} or more."
-    return (note,) if fewest < advised else ()
+    if fewest < advised:
+        advice = f"Rolls advises {advised} or more"
+        note(f"{what} rests on as few as {fewest} trials a stimulus; {advice}.")

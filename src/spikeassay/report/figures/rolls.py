@@ -7,16 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from spikeassay.report.panels import (
-    BLUE,
-    GREY,
-    ORANGE,
-    Axis,
-    Lines,
-    Mark,
-    Panel,
-    Points,
-)
+from spikeassay.report.panels import BLUE, GREY, ORANGE, Axis, Lines, Mark, Panel, Points
 from spikeassay.report.plotting import plot_panel
 
 if TYPE_CHECKING:
@@ -25,7 +16,7 @@ if TYPE_CHECKING:
     from spikeassay.information import PopulationCurve, SingleCell
 
 
-_MOST_POINTS = 3000
+_MOST_POINTS = 3000  # more would hide one another, and slow the page
 
 
 def population_curve_panel(curve: PopulationCurve) -> Panel:
@@ -51,7 +42,7 @@ def percent_correct_panel(curve: PopulationCurve) -> Panel:
     return Panel("Percent correct", _size_axis(curve), Axis("Correct (%)", (0, 102)), marks)
 
 
-def information_per_spike_panel(units: pd.DataFrame) -> Panel:
+def per_spike_panel(units: pd.DataFrame) -> Panel:
     """Information per spike against sparseness, beside the curve of binary units."""
     active = units.dropna(subset="bits_per_spike")
     shown = active.iloc[:: max(1, -(-len(active) // _MOST_POINTS))]
@@ -72,7 +63,7 @@ def information_per_spike_panel(units: pd.DataFrame) -> Panel:
 
 def _size_axis(curve: PopulationCurve) -> Axis:
     largest = int(curve.table["n_units"].max())
-    ticks = np.arange(largest + 1) if largest < 8 else None
+    ticks = np.arange(largest + 1) if largest < 8 else None  # automatic ones would be fractions
     names = () if ticks is None else tuple(map(str, ticks))
     return Axis("Number of units", (0, 1.03 * largest), ticks, names)
 
@@ -90,10 +81,52 @@ def _series(curve: PopulationCurve, column: str, color: str, name: str = "") -> 
 
 
 def plot_population_curve(curve: PopulationCurve, *, ax: Axes | None = None) -> Axes:
-    """Plot I_ml and I_p against the number of units, from `information.population_curve`."""
+    """Plot Rolls's I_ml and I_p against the number of units.
+
+    Parameters
+    ----------
+    curve
+        From `spikeassay.information.population_curve`.
+    ax
+        The axes to draw on. By default a new figure's.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> recording = sa.simulate.grating_experiment(areas={"V1": (5, 1.0)})
+    >>> counts = sa.align(recording.spikes, recording.trials)
+    >>> curve = sa.information.population_curve(counts, "direction", n_subsets=10)
+    >>> sa.report.plot_population_curve(curve).get_xlabel()
+    'Number of units'
+    """
     return plot_panel(population_curve_panel(curve), ax=ax)
 
 
 def plot_information_per_spike(cells: SingleCell, *, ax: Axes | None = None) -> Axes:
-    """Plot information per spike against sparseness, from `information.single_cell`."""
-    return plot_panel(information_per_spike_panel(cells.units), ax=ax)
+    """Plot information per spike against sparseness, beside the curve of binary units.
+
+    Parameters
+    ----------
+    cells
+        From `spikeassay.information.single_cell`.
+    ax
+        The axes to draw on. By default a new figure's.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> recording = sa.simulate.grating_experiment(areas={"V1": (5, 1.0)})
+    >>> counts = sa.align(recording.spikes, recording.trials)
+    >>> cells = sa.information.single_cell(counts, "direction", window=0.5)
+    >>> sa.report.plot_information_per_spike(cells).get_xlabel()
+    'Sparseness a'
+    """
+    return plot_panel(per_spike_panel(cells.units), ax=ax)
