@@ -1,6 +1,7 @@
 """Matlab and NumPy files, written by SciPy, hdf5storage and NumPy."""
 
 import shlex
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -10,7 +11,7 @@ from scipy import sparse
 from scipy.io import savemat
 
 import spikeassay as sa
-from spikeassay.commands.inspect.run import describe
+from spikeassay.commands.inspect import inspect
 from spikeassay.commands.main import main
 from spikeassay.commands.shared.options import ReadOptions, ResponseOptions
 from spikeassay.commands.shared.sources import load
@@ -39,7 +40,7 @@ def mat(request, tmp_path):
 
 
 def suggested(path):
-    return shlex.split(describe(path).splitlines()[-1])[1:]
+    return shlex.split(inspect(Path(path)).splitlines()[-1])[1:]
 
 
 def test_cells_in_a_struct_with_labels_and_events(mat):
@@ -58,9 +59,9 @@ def test_cells_in_a_struct_with_labels_and_events(mat):
 def test_nested_cells_keep_silent_trials_and_unequal_repeats(mat):
     first = cell([[np.uint8([10, 250]), [], [20]], [[], [], np.uint16([290])]])
     path = mat(Spikes=cell([[first], [cell([[[], []], [[7], []]])]]))
-    with pytest.raises(sa.InputError, match="--axes"):
+    with pytest.raises(sa.InputError, match='perhaps axes="stimulus,unit,trial"'):
         sa.read(path)
-    with pytest.raises(sa.InputError, match="--time-unit"):
+    with pytest.raises(sa.InputError, match='time_unit="ms"'):
         sa.read(path, axes="stimulus,unit,repeat")
     with pytest.raises(sa.InputError, match="same trials"):
         sa.read(path, axes="stimulus,repeat,unit", time_unit="ms")
@@ -138,3 +139,24 @@ def test_the_suggested_options_run_on_a_tensor(command, tmp_path, rng, monkeypat
     assert main([command, *suggested("t.npz")[1:], "--permutations", "19", "--jobs", "1"]) == 0
     if command == "analyze":
         assert "from 0 to 0.04 s" in (tmp_path / "t_results/report.html").read_text("utf-8")
+
+
+@pytest.mark.parametrize(
+    "dense",
+    [
+        np.array([[0.0, 0, 2, 0], [3, 0, 1.5, 0], [0, 0, 0, 0]]),
+        np.array([[True, False, False], [False, False, True]]),
+        np.zeros((2, 3)),
+    ],
+)
+def test_sparse_matrices_of_version_7_3(tmp_path, dense):
+    variables = {"raster": sparse.csc_array(dense)}
+    pytest.importorskip("matio").save_to_mat(str(tmp_path / "s.mat"), variables, version="v7.3")
+    assert_array_equal(sa.read(tmp_path / "s.mat", axes="trial,unit").responses, dense)
+
+
+def test_a_complex_sparse_matrix_is_not_taken_for_counts(tmp_path):
+    variables = {"raster": sparse.csc_array([[1j, 0], [0, 2]])}
+    pytest.importorskip("matio").save_to_mat(str(tmp_path / "s.mat"), variables, version="v7.3")
+    with pytest.raises(sa.InputError, match="raster is an object, which cannot be read"):
+        sa.read(tmp_path / "s.mat", variable="raster", axes="trial,unit")

@@ -99,7 +99,7 @@ def test_code_is_never_run(tmp_path, sound):
     mark = tmp_path / "mark"
     shutil.copytree(sound / "phy", tmp_path / "phy")
     (tmp_path / "phy/params.py").write_text(f"sample_rate = open({str(mark)!r}, 'w') and 3e4")
-    with pytest.raises(sa.InputError, match=r"params\.py|--sample-rate"):
+    with pytest.raises(sa.InputError, match="sample_rate="):
         sa.read(tmp_path / "phy")
     assert sa.read(tmp_path / "phy", sample_rate=3e4).spikes.n_units == 2
     assert read_params(tmp_path / "phy").sample_rate is None

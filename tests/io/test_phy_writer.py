@@ -84,7 +84,7 @@ def test_arrays_come_back_and_damaged_files_give_a_message(tmp_path):
     sa.io.write_arrays(arrays, path)
     np.testing.assert_equal(sa.io.read_arrays(path), arrays)
     whole = path.read_bytes()
-    with pytest.raises(sa.InputError, match="--overwrite"):
+    with pytest.raises(sa.InputError, match="overwrite=True"):
         sa.io.write_arrays({}, path)
     with pytest.raises(ValueError, match="pickle"):
         sa.io.write_arrays({"a": np.array([{}])}, path, overwrite=True)

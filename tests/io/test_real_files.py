@@ -7,7 +7,8 @@ import pandas as pd
 import pytest
 
 import spikeassay as sa
-from spikeassay.commands.inspect.run import describe
+from spikeassay.commands.inspect import inspect
+from spikeassay.commands.shared.options import ReadOptions
 
 
 @pytest.mark.parametrize(
@@ -29,7 +30,7 @@ def test_units_and_spikes(real_data, name, n_units, n_spikes, early):
     spikes = sa.read(real_data / name, sample_rate=3e4, keep_noise=True).spikes
     assert (spikes.n_units, spikes.times.size) == (n_units, n_spikes)
     assert early in (None, np.count_nonzero(spikes.times < 10))
-    assert "spikeassay analyze" in describe(real_data / name, sample_rate=3e4)
+    assert "spikeassay analyze" in inspect(real_data / name, reading=ReadOptions(sample_rate=3e4))
 
 
 def test_phy_folders(real_data):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import spikeassay as sa
-from spikeassay.commands.inspect.run import describe
+from spikeassay.commands.inspect import inspect
 from spikeassay.io import read, read_params
 
 
@@ -38,7 +38,7 @@ def test_noise_is_left_out(phy):
 def test_params_are_parsed_and_the_rate_never_assumed(phy):
     assert read_params(phy).dat_path == ("C:\\Users\\x.bin",)
     (phy / "params.py").unlink()
-    with pytest.raises(sa.InputError, match="--sample-rate"):
+    with pytest.raises(sa.InputError, match="sample_rate="):
         read(phy)
 
 
@@ -58,9 +58,9 @@ def test_nwb_as_pynwb_writes_it(tmp_path):
     path = tmp_path / "test.nwb"
     with pynwb.NWBHDF5IO(path, "w") as writer:
         writer.write(file)
-    with pytest.raises(sa.InputError, match=r"flashes.*gratings.*--intervals"):
+    with pytest.raises(sa.InputError, match=r"flashes.*gratings.*intervals="):
         read(path).require_trials()
-    assert "--intervals flashes --label shape_name" in describe(path)
+    assert "--intervals flashes --label shape_name" in inspect(path)
     recording = read(path, intervals="gratings")
     counts = sa.align(recording.spikes, recording.trials)
     assert counts["unit"].values.tolist() == [7, 0, 3]

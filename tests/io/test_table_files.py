@@ -126,7 +126,7 @@ def zipped():
         (b"unit,time\n1,0.5\n2,inf\n", "line 3.*infinity"),
         (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR" + bytes(range(256)), "not a text table"),
         (zipped(), "zip archive"),
-        (b"start,stop,kind\n0,1,a\n2,3,b\n", "give it with --trials"),
+        (b"start,stop,kind\n0,1,a\n2,3,b\n", "give it with trials="),
         (b"unit,area\n1,V1\n2,MT\n", "neither spike times nor counts"),
     ],
 )

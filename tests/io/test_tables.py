@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import spikeassay as sa
-from spikeassay.commands.inspect.run import describe
+from spikeassay.commands.inspect import inspect
 from spikeassay.core.trials import start_column
 from spikeassay.io import read, read_table
 
@@ -103,7 +103,7 @@ def test_retina_tables_equal_the_nwb_file(real_data):
     assert nwb.sum() == 267_912
     np.testing.assert_array_equal(nwb, csv)
     np.testing.assert_array_equal(nwb["unit"], csv["unit"])
-    assert "--label phase_deg --period 360 --out" in describe(f"{stem}.nwb")
+    assert "--label phase_deg --period 360 --out" in inspect(stem.with_suffix(".nwb"))
 
 
 def test_real_tables(real_data):
@@ -111,8 +111,8 @@ def test_real_tables(real_data):
     assert (len(ibl), ibl["contrastLeft"].isna().sum()) == (500, 213)
     assert len(read_table(real_data / "tables/behaviour_events.csv")) == 63
     assert read(real_data / "tables/spike_times.tsv").spikes.times.size == 242
-    assert "trial table" in describe(real_data / "tables/ibl_trials.csv")
-    assert "--label direction_deg --period 360" in describe(real_data / "tuning/gratings_lp.csv")
+    assert "trial table" in inspect(real_data / "tables/ibl_trials.csv")
+    assert "--label direction_deg --period 360" in inspect(real_data / "tuning/gratings_lp.csv")
 
 
 def test_a_mistyped_area_does_not_split_a_unit(save):

@@ -1,4 +1,4 @@
-"""Readers and writers: one module a format."""
+"""Readers and writers: a module or folder a format, listed in ``formats.py``."""
 
 import lazy_loader
 

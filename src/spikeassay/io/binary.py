@@ -1,23 +1,19 @@
 """What the binary formats share: named arrays that load on demand, and one answer to damage."""
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 import numpy as np
 
 from spikeassay.core.arrays import Array
 from spikeassay.core.errors import InputError
-from spikeassay.core.limits import check_bytes
-
-if TYPE_CHECKING:
-    import h5py
 
 Kind = Literal["numbers", "text", "cells", "object"]
+
+_LONGEST_CAUSE = 160  # characters; some libraries quote the damaged bytes at length
 
 
 @dataclass(frozen=True)
@@ -42,6 +38,19 @@ def kind_of(dtype: np.dtype) -> Kind:
     return "numbers" if dtype.kind in "biuf" else "text" if dtype.kind in "US" else "object"
 
 
+def widened(values: Array) -> Array:
+    """Give numbers the native 64-bit type of their kind, as pandas needs."""
+    return values.astype({"f": np.float64, "b": np.bool_}.get(values.dtype.kind, np.int64))
+
+
+def narrowed(values: Array) -> Array:
+    """Keep responses in single precision, which halves their memory, if that changes none."""
+    with np.errstate(over="ignore"):
+        single = values.astype(np.float32, order="C")
+    exact = np.array_equal(single, values, equal_nan=True)
+    return single if exact else np.ascontiguousarray(values, np.float64)
+
+
 @contextmanager
 def refusing_damage(what: str, remedy: str) -> Iterator[None]:
     """Turn a library's failure on a file into one message: "`what` (cause). `remedy`"."""
@@ -51,15 +60,5 @@ def refusing_damage(what: str, remedy: str) -> Iterator[None]:
     except (InputError, MemoryError):
         raise
     except Exception as error:  # a damaged file fails in any of a dozen ways
-        cause = " ".join(str(error).split())[:160].rstrip(".") or type(error).__name__
+        cause = " ".join(str(error).split())[:_LONGEST_CAUSE].rstrip(".") or type(error).__name__
         raise InputError(f"{what} ({cause}). {remedy}") from error
-
-
-def load_dataset(dataset: h5py.Dataset) -> Array:
-    """Read a whole HDF5 dataset, unless it claims too much or lives in another file."""
-    if dataset.nbytes > 2**20 or dataset.external:
-        place = f"{dataset.file.filename}, {dataset.name}"
-        if dataset.external:
-            raise InputError(f"{place} keeps its values in another file. Save them in this one.")
-        check_bytes(place, dataset.nbytes, dataset.id.get_storage_size())
-    return np.asarray(dataset[()])

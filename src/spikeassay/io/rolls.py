@@ -2,29 +2,32 @@
 
 import re
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from spikeassay.core.arguments import argument
 from spikeassay.core.arrays import Array
 from spikeassay.core.errors import InputError
+from spikeassay.core.logbook import note
 from spikeassay.core.recording import Recording
 from spikeassay.core.responses import make_responses
 from spikeassay.core.wording import counted, listed
-from spikeassay.io.binary import Variables
-from spikeassay.io.options import ReadOptions
+from spikeassay.io.binary import Variables, narrowed
+from spikeassay.io.encoding import read_lines
+from spikeassay.io.hints import Hints
 
 ROLLS_VARIABLES = ["num_c", "num_s", "infom"]
 _OPENING = re.compile(r"\s*(\d+)[ \t]+(\d+)[ \t]*\n\s*(\d+(?:\.0*)?[ \t]+[^\n,;]+)(?:\n|$)")
+_OPENING_BYTES = 4096  # enough for the first line and the start of the second
 
 
 def is_rolls(path: Path) -> bool:
     """Whether `path` is text that opens with ``num_c num_s``."""
-    if not path.is_file():
+    try:
+        opening = _OPENING.match("\n".join(read_lines(path, _OPENING_BYTES)))
+    except InputError:  # a workbook, for example
         return False
-    with path.open(encoding="utf-8-sig", errors="replace") as file:
-        opening = _OPENING.match(file.read(4096))
     if opening is None or len(opening[3].split()) > 2:
         return opening is not None
     # One cell's file looks like any table of two columns, unless it has just the stimuli it names.
@@ -33,34 +36,26 @@ def is_rolls(path: Path) -> bool:
     return n_cells == 1 and len(stimuli) == n_stimuli and stimuli == set(map(str, range(n_stimuli)))
 
 
-def read_rolls(path: Path, options: ReadOptions) -> Recording:
+def read_rolls(path: Path, hints: Hints) -> Recording:
     """Read the C programs' text, whose stimuli count from 0."""
-    return _recording(path, options, *_load_text(path), first=0)
+    return _recording(path, hints, *_load_text(path), first=0)
 
 
-def read_infom(path: Path, variables: Variables, options: ReadOptions) -> Recording:
+def read_infom(path: Path, variables: Variables, hints: Hints) -> Recording:
     """Read the Matlab version's variables, whose stimuli count from 1."""
-    return _recording(path, options, *_load_mat(path, variables), first=1)
+    return _recording(path, hints, *_load_mat(path, variables), first=1)
 
 
 def _recording(
-    path: Path,
-    options: ReadOptions,
-    n_cells: int,
-    n_stimuli: int,
-    rows: Array,
-    places: list[str],
-    *,
-    first: int,
+    path: Path, hints: Hints, n_stimuli: int, rows: Array, places: list[str], *, first: int
 ) -> Recording:
     """Make a count table with a trial column ``stimulus``, counting from 1."""
-    if options.trials is not None:
-        raise InputError(f"{path} names each trial's stimulus itself. Leave out --trials.")
+    if hints.trials is not None:
+        raise InputError(f"{path} names the stimuli itself. Leave out {argument('trials')}.")
     stimulus, rates = rows[:, 0].astype(np.float64), rows[:, 1:]
     last = first + n_stimuli - 1
-    if not (
-        valid := (stimulus >= first) & (stimulus <= last) & (stimulus == stimulus.round())
-    ).all():
+    valid = (stimulus >= first) & (stimulus <= last) & (stimulus == stimulus.round())
+    if not valid.all():
         row = valid.argmin()
         raise InputError(
             f"{path}, {places[row]}: the stimulus is {stimulus[row]:g}, but with num_s = "
@@ -73,21 +68,21 @@ def _recording(
             "count or rate of zero or more, or remove the trial."
         )
     trials = pd.DataFrame({"stimulus": stimulus.astype(np.int64) + 1 - first})
-    narrow = rates.astype(np.float32, order="C")
-    values = narrow if np.array_equal(narrow, rates) else rates.astype(np.float64, order="C")
-    notes = [] if first else [f"{path.name} counts stimuli from 0; the results count from 1."]
+    if first == 0:
+        note(f"{path.name} counts stimuli from 0; the results count from 1.")
     if (n_seen := trials["stimulus"].nunique()) < n_stimuli:
-        notes.append(f"num_s is {n_stimuli}, but only {n_seen} of the stimuli have trials.")
-    responses = make_responses(values, trials, pd.DataFrame(index=pd.RangeIndex(1, n_cells + 1)))
+        note(f"num_s is {n_stimuli}, but only {n_seen} of the stimuli have trials.")
+    units = pd.DataFrame(index=pd.RangeIndex(1, rates.shape[1] + 1))
+    responses = make_responses(narrowed(rates), trials, units)
     responses.attrs["numbered"] = True
-    return Recording(trials=trials, responses=responses, notes=tuple(notes), files=(path,))
+    return Recording(trials=trials, responses=responses, files=(path,))
 
 
-def _load_mat(path: Path, variables: Variables) -> tuple[int, int, Array, list[str]]:
+def _load_mat(path: Path, variables: Variables) -> tuple[int, Array, list[str]]:
     if missing := [name for name in ROLLS_VARIABLES if name not in variables]:
         raise InputError(
             f"{path} is a file without {listed(missing)}. Save num_c, num_s and infom (a "
-            "row a trial: the stimulus, then each cell's rate), or give --variable."
+            f"row a trial: the stimulus, then each cell's rate), or give {argument('variable')}."
         )
     n_cells, n_stimuli = (
         _whole_number(path, name, variables[name].load()) for name in ROLLS_VARIABLES[:2]
@@ -104,30 +99,26 @@ def _load_mat(path: Path, variables: Variables) -> tuple[int, int, Array, list[s
             f"{path}: num_c is {n_cells}, so infom needs {n_cells + 1} columns (the stimulus, then "
             f"each cell), but it is {len(rows)} x {rows.shape[1]}. {remedy}."
         )
-    return n_cells, n_stimuli, rows, [f"infom row {row + 1}" for row in range(len(rows))]
+    return n_stimuli, rows, [f"infom row {row + 1}" for row in range(len(rows))]
 
 
-def _whole_number(path: Path, name: str, value: Any) -> int:
-    number = (
-        value.item() if isinstance(value, np.ndarray | np.generic) and value.size == 1 else value
-    )
+def _whole_number(path: Path, name: str, value: Array) -> int:
+    number = value.item() if value.size == 1 else None
     if not isinstance(number, int | float) or not number >= 1 or number % 1 != 0:
         raise InputError(f"{path}: {name} is {value!s:.40}. Make it one whole number, 1 or more.")
     return int(number)
 
 
 def _lines(path: Path) -> list[tuple[int, list[str]]]:
-    """Number the lines that are not blank, and split each into its first word and the rest."""
-    lines = path.read_text(encoding="utf-8-sig", errors="replace").splitlines()
-    return [(n, words) for n, line in enumerate(lines, 1) if (words := line.split(maxsplit=1))]
+    """Split the lines that are not blank into words, and number them."""
+    return [(n, words) for n, line in enumerate(read_lines(path), 1) if (words := line.split())]
 
 
-def _load_text(path: Path) -> tuple[int, int, Array, list[str]]:
+def _load_text(path: Path) -> tuple[int, Array, list[str]]:
     (_, header), *lines = _lines(path)
     n_cells, n_stimuli = map(int, header)
     rows = []
-    for number, parts in lines:
-        words = " ".join(parts).split()
+    for number, words in lines:
         if len(words) != n_cells + 1:
             raise InputError(
                 f"{path}, line {number}: found the stimulus and {counted(len(words) - 1, 'rate')}, "
@@ -137,4 +128,4 @@ def _load_text(path: Path) -> tuple[int, int, Array, list[str]]:
             rows.append(np.array(words, np.float64))
         except ValueError as error:
             raise InputError(f"{path}, line {number}: {error}. Give numbers only.") from error
-    return n_cells, n_stimuli, np.array(rows), [f"line {number}" for number, _ in lines]
+    return n_stimuli, np.array(rows), [f"line {number}" for number, _ in lines]

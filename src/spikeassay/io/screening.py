@@ -4,9 +4,14 @@ import numpy as np
 
 from spikeassay.core.arrays import Bools
 from spikeassay.core.errors import InputError
+from spikeassay.core.logbook import note
 from spikeassay.core.spikes import Spikes
 from spikeassay.core.trials import split_unit
 from spikeassay.core.wording import counted, listed
+
+# Times that name no unit are not taken for seconds beyond these; whole numbers are doubted sooner.
+LONGEST_LIKELY_TRIAL = 100.0
+LONGEST_WHOLE_TRIAL = 5.0
 
 _CURATION_KEYS = ("curation", "quality", "group", "label", "clustergroup", "unitquality")
 
@@ -21,38 +26,41 @@ def noise_column(spikes: Spikes) -> tuple[str, Bools] | None:
     return (str(column), noise) if noise.any() else None
 
 
-def without_noise(spikes: Spikes) -> tuple[Spikes, tuple[str, ...]]:
+def without_noise(spikes: Spikes) -> Spikes:
     """Leave out the units that are labelled ``noise``, and say so."""
     if (found := noise_column(spikes)) is None:
-        return spikes, ()
+        return spikes
     column, noise = found
     if noise.all():
         raise InputError(
             f'Every unit is labelled noise in "{column}". Correct the labels, or read with '
             "keep_noise=True."
         )
-    note = (
+    note(
         f"Left out {counted(noise.sum(), 'unit')} labelled noise, with "
         f"{counted(spikes.n_spikes[noise].sum(), 'spike')}: {listed(spikes.units.index[noise])}."
     )
-    return spikes.select(~noise), (note,)
+    return spikes.select(~noise)
 
 
-def dropped_notes(n_read: int, spikes: Spikes) -> list[str]:
+def note_assumed_seconds() -> None:
+    """Say that the spike times came without a unit."""
+    note("The spike times name no unit: took them as seconds.")
+
+
+def note_dropped_times(n_read: int, spikes: Spikes) -> None:
     """Say how many of the times that were read were not numbers."""
-    lost = n_read - spikes.times.size
-    return [f"Dropped {counted(lost, 'blank, NaN or infinite spike time')}."] if lost else []
+    if lost := n_read - spikes.times.size:
+        note(f"Dropped {counted(lost, 'blank, NaN or infinite spike time')}.")
 
 
-def time_notes(spikes: Spikes) -> list[str]:
+def note_odd_times(spikes: Spikes) -> None:
     """Count negative and duplicate times. Both are kept."""
-    notes = []
     negative = sum(np.searchsorted(train, 0.0) for train in spikes.trains())
     if negative and spikes.trial_ids is None:
-        notes.append(f"Kept {counted(negative, 'spike')} at negative times.")
+        note(f"Kept {counted(negative, 'spike')} at negative times.")
     repeats = np.flatnonzero(spikes.times[1:] == spikes.times[:-1]) + 1
     if spikes.trial_ids is not None:
         repeats = repeats[spikes.trial_ids[repeats] == spikes.trial_ids[repeats - 1]]
     if duplicates := np.count_nonzero(~np.isin(repeats, spikes.offsets)):
-        notes.append(f"Kept {counted(duplicates, 'duplicate spike')} (same unit, same time).")
-    return notes
+        note(f"Kept {counted(duplicates, 'duplicate spike')} (same unit, same time).")

@@ -1,27 +1,25 @@
-"""One `read` for every kind of source. A reader is imported when it is needed, to start quickly."""
+"""One `read` for every kind of source."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 
 import pandas as pd
 
+from spikeassay.core.arguments import argument
 from spikeassay.core.errors import InputError, find_name
+from spikeassay.core.logbook import logged, note
 from spikeassay.core.recording import Recording
 from spikeassay.core.trials import TICKS_PER_SECOND
-from spikeassay.core.wording import listed
-from spikeassay.io.options import ReadOptions
-from spikeassay.io.phy.folder import is_phy, read_phy
-from spikeassay.io.screening import time_notes, without_noise
+from spikeassay.io.formats import find_reader, has_variables
+from spikeassay.io.hints import Hints
+from spikeassay.io.screening import note_odd_times, without_noise
 from spikeassay.io.tables.packed import split_sheet
 from spikeassay.io.tables.text import load_table
 
-Reader = Callable[[Path, ReadOptions], Recording]
 
-_ARRAY_SUFFIXES = (".mat", ".npy", ".npz")
-
-
+@logged
 def read(
     source: str | PathLike[str],
     *,
@@ -70,41 +68,54 @@ def read(
     Returns
     -------
     Recording
+        With `spikes` (in seconds) or `responses`, whichever the source holds, and its `trials`.
         Its `notes` say what was dropped or assumed.
+
+    Examples
+    --------
+    >>> pd.DataFrame({"unit": [1, 1, 2], "time": [0.1, 0.4, 0.2]}).to_csv("spikes.csv")
+    >>> recording = sa.read("spikes.csv")
+    >>> recording.spikes.train(1)
+    array([0.1, 0.4])
+    >>> recording.notes
+    ('The spike times name no unit: took them as seconds.',)
     """
     path = _existing(source)
     if trials is not None and intervals is not None:
-        raise InputError("Both --trials and --intervals name the trial table. Give only one.")
+        raise InputError(
+            f"Both {argument('trials')} and {argument('intervals')} name the trials. Give only one."
+        )
     if time_unit is not None:
         time_unit = find_name(time_unit, [*TICKS_PER_SECOND, "samples"], what="time unit")
     trial_file = None if trials is None else _existing(trials)
     table = None if trial_file is None else _read_trials(trial_file)
     named = (trial_columns,) if isinstance(trial_columns, str) else tuple(trial_columns)
-    options = ReadOptions(
+    hints = Hints(
         table, intervals, time_unit, sample_rate, named, waveforms, variable, axes, time_axis
     )
     names_sheet = axes is None and path.suffix.lower().startswith(".xls")
     if (variable, axes) != (None, None) and not has_variables(path) and not names_sheet:
-        raise InputError(f"{path} is no Matlab or NumPy file. Leave out --variable and --axes.")
-    recording = _reader_for(path)(path, options)
+        options = f"{argument('variable')} and {argument('axes')}"
+        raise InputError(f"{path} is no Matlab or NumPy file. Leave out {options}.")
+    recording = find_reader(path)(path, hints)
     if time_axis is not None and (recording.responses is None or recording.responses.ndim < 3):
-        raise InputError(f"{path} was not read as counts in time bins. Leave out --time-axis.")
+        raise InputError(
+            f"{path} was not read as counts in time bins. Leave out {argument('time_axis')}."
+        )
     if intervals is not None and not recording.interval_tables:
-        raise InputError(f'{path} has no interval tables, so no "{intervals}". Use --trials FILE.')
-    if table is not None and trial_file is not None:
-        is_joined = recording.responses is not None or (
-            has_variables(path) and recording.trials is not None
+        raise InputError(
+            f'{path} has no interval tables, so no "{intervals}". Use {argument("trials", "FILE")}.'
         )
-        recording = replace(
-            recording,
-            trials=recording.trials if is_joined else table,
-            notes=(*recording.notes, *table.attrs.pop("notes")),
-            files=(*recording.files, split_sheet(trial_file)[0]),
-        )
+    if trial_file is not None:
+        # A reader that is given trials returns some only if it has joined them to its own.
+        table = table if recording.trials is None else recording.trials
+        files = (*recording.files, split_sheet(trial_file)[0])
+        recording = replace(recording, trials=table, files=files)
     if recording.spikes is None:
         return recording
-    spikes, notes = (recording.spikes, ()) if keep_noise else without_noise(recording.spikes)
-    return replace(recording, spikes=spikes, notes=(*recording.notes, *notes, *time_notes(spikes)))
+    spikes = recording.spikes if keep_noise else without_noise(recording.spikes)
+    note_odd_times(spikes)
+    return replace(recording, spikes=spikes)
 
 
 def _existing(name: str | PathLike[str]) -> Path:
@@ -112,49 +123,6 @@ def _existing(name: str | PathLike[str]) -> Path:
     if not split_sheet(path)[0].exists():
         raise InputError(f"There is no file or folder {path}. Check the path.")
     return path
-
-
-def has_variables(path: Path) -> bool:
-    """Whether the path is a Matlab or NumPy file, and does not stand for a Phy folder."""
-    return path.suffix.lower() in _ARRAY_SUFFIXES and path.is_file() and not is_phy(path)
-
-
-def _reader_for(path: Path) -> Reader:
-    if is_phy(path):
-        return read_phy
-    if has_variables(path):
-        from spikeassay.io.arrays.variables import read_variables
-
-        return read_variables
-    from spikeassay.io.nwb.file import is_nwb, read_nwb
-
-    if is_nwb(path):
-        return read_nwb
-    if not path.is_dir():
-        return _read_text
-    from spikeassay.io.alf import is_alf, read_alf
-
-    if is_alf(path):
-        return read_alf
-    inner = sorted(
-        found.parent for depth in ("*", "*/*") for found in path.glob(f"{depth}/spike_times.npy")
-    )
-    remedy = f"Give {listed(inner, 4)}." if inner else "Give a sorter's output folder, or a file."
-    raise InputError(
-        f"{path} has no spike_times.npy, so it is not a Phy folder, and no ALF files. {remedy}"
-    )
-
-
-def _read_text(path: Path, options: ReadOptions) -> Recording:
-    from spikeassay.io.rolls import is_rolls, read_rolls
-    from spikeassay.io.tables.counts import read_count_table
-    from spikeassay.io.tables.spikes import read_spike_table
-
-    if is_rolls(path):
-        return read_rolls(path, options)
-    table = load_table(path, sheet=options.variable)
-    recording = read_spike_table(table, options) or read_count_table(table, options)
-    return replace(recording, notes=(*table.notes, *recording.notes), files=(table.path,))
 
 
 def _read_trials(path: Path) -> pd.DataFrame:
@@ -167,6 +135,7 @@ def _read_trials(path: Path) -> pd.DataFrame:
     only = trials.iloc[:, 0].dropna()
     is_clock = only.dtype.kind in "iuf" and only.is_monotonic_increasing and only.is_unique
     if not table.has_header and trials.shape[1] == 1 and is_clock:
-        trials.columns = pd.Index(["start_time"])
-        trials.attrs["notes"] = (f"{path.name} has no header: took it as start times in seconds.",)
+        note(f"{path.name} has no header: took it as start times in seconds.")
+        return trials.set_axis(["start_time"], axis=1)
+    table.note_missing_header()
     return trials

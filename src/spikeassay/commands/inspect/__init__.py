@@ -1,16 +1,11 @@
 """``spikeassay inspect``: what a source holds, and a command that analyses it."""
 
-from __future__ import annotations
-
-from dataclasses import asdict
 from pathlib import Path
 
-from spikeassay.commands.shared.options import (
-    ReadOptions,
-)
+from spikeassay.commands.shared.options import ReadOptions
 
 
-def inspect(source: Path, /, *, reading: ReadOptions = ReadOptions()) -> None:
+def inspect(source: Path, /, *, reading: ReadOptions = ReadOptions()) -> str:
     """Say what a source holds, and suggest an analyze command that fits.
 
     Parameters
@@ -18,6 +13,6 @@ def inspect(source: Path, /, *, reading: ReadOptions = ReadOptions()) -> None:
     source
         An NWB, Matlab or NumPy file; a Phy, Kilosort or ALF folder; or a table.
     """
-    from spikeassay.commands.inspect.run import describe
+    from spikeassay.commands.inspect.description import describe
 
-    print(describe(source, **asdict(reading)))
+    return describe(source, reading)

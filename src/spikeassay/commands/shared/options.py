@@ -17,6 +17,7 @@ _FLAGS = {
     "n_folds": "folds",
     "n_repeats": "repeats",
     "rng": "seed",
+    "trial_columns": "label",
 }
 
 

@@ -1,7 +1,6 @@
 """Which variable of a Matlab or NumPy file holds the data, and what its axes are."""
 
 import re
-import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
 from math import prod
@@ -9,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+from spikeassay.core.arguments import argument
 from spikeassay.core.arrays import Array, Ints
 from spikeassay.core.errors import InputError, find_name
 from spikeassay.core.trials import split_unit
@@ -113,12 +113,12 @@ def choose_variable(
     if not ranked:
         raise UnsettledError(
             f"{path} has no array that looks like spike times or counts. It holds {held}. Name "
-            "one with --variable and --axes. Rolls's layout is not read without num_c, num_s and "
-            "infom."
+            f"one with {argument('variable')} and {argument('axes')}. Rolls's layout is not read "
+            "without num_c, num_s and infom."
         )
     raise UnsettledError(
-        f"{path} holds {held}. Name the one with the spikes or counts, as in --variable "
-        f"{shlex.quote(ranked[0][1])}.",
+        f"{path} holds {held}. Name the one with the spikes or counts, as in "
+        f"{argument('variable', ranked[0][1])}.",
         {"variable": ranked[0][1]},
     )
 
@@ -179,7 +179,7 @@ def name_axes(
     found = "does not name its axes" if axes is None else f"got {counted(len(axes), 'axis name')}"
     message = (
         f"{place} has shape {tuple(shape[axis] for axis in long)}, and {found}. Say what "
-        f"they are, in order, with --axes; perhaps --axes {','.join(guess)}."
+        f"they are, in order, with {argument('axes')}; perhaps {argument('axes', ','.join(guess))}."
     )
     raise UnsettledError(message, {"axes": ",".join(guess)} if axes is None else None)
 

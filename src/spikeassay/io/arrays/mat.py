@@ -16,17 +16,18 @@ from spikeassay.core.arrays import Array
 from spikeassay.core.limits import check_bytes
 from spikeassay.io.binary import Variable, Variables, kind_of, refusing_damage
 
+# From MathWorks's description of version 5: types of elements, classes of arrays, and a flag.
 _HEADER_BYTES = 128
 _MATRIX, _COMPRESSED = 14, 15
 _PLAIN_TYPES = {1, 2, 3, 4, 5, 6, 7, 9, 12, 13, 16, 17, 18}
 _CONTAINERS, _SPARSE, _FUNCTION, _OPAQUE = (1, 2, 3), 5, 16, 17
 _COMPLEX = 0x800
-REMEDY = "Copy it again, or save it again with -v7 or -v7.3."
+_REMEDY = "Copy it again, or save it again with -v7 or -v7.3."
 
 
 def mat_variables(path: Path) -> Variables:
     """List the variables of a file of version 5 to 7.3."""
-    with refusing_damage(f"{path} cannot be read as a Matlab file", REMEDY):
+    with refusing_damage(f"{path} cannot be read as a Matlab file", _REMEDY):
         with path.open("rb") as file:
             header = file.read(_HEADER_BYTES)
         if header[124:] in (b"\0\1IM", b"\1\0MI"):
@@ -34,11 +35,6 @@ def mat_variables(path: Path) -> Variables:
         from spikeassay.io.arrays.mat_hdf5 import hdf5_variables
 
         return hdf5_variables(path)
-
-
-def cell_array(items: list[Array], shape: tuple[int, ...]) -> Array:
-    """Arrange arrays, listed in C order, as a cell array."""
-    return np.fromiter(items, object, len(items)).reshape(shape)
 
 
 def _version_5(path: Path, order: str) -> Variables:
@@ -58,7 +54,7 @@ def _flatten(path: Path, name: str, value: Any) -> Iterator[tuple[str, Variable]
 
         def dense() -> Array:
             check_bytes(f"{path}, {name}", prod(value.shape) * 8)
-            with refusing_damage(f"{path}, {name} is a damaged sparse matrix", REMEDY):
+            with refusing_damage(f"{path}, {name} is a damaged sparse matrix", _REMEDY):
                 columns = value.tocsc()
                 columns.check_format()
                 return np.asarray(columns.toarray())

@@ -4,18 +4,15 @@ from collections.abc import Iterator
 from functools import partial
 from math import prod
 from pathlib import Path
-from typing import TypeAlias
 
 import h5py
 import numpy as np
 
 from spikeassay.core.arrays import Array
 from spikeassay.core.limits import check_bytes
-from spikeassay.io.arrays.mat import REMEDY, cell_array
-from spikeassay.io.binary import Kind, Variable, Variables, kind_of, load_dataset, refusing_damage
-from spikeassay.io.nwb.table import text
+from spikeassay.io.binary import Kind, Variable, Variables, kind_of, refusing_damage
+from spikeassay.io.hdf5 import Node, children, load_dataset, place_of
 
-Node: TypeAlias = h5py.Group | h5py.Dataset
 _UNREADABLE = np.empty(1, "V1")
 
 
@@ -31,18 +28,17 @@ def hdf5_variables(path: Path) -> Variables:
 
 
 def _walk(group: h5py.Group) -> Iterator[Node]:
-    for name in group:
-        if name.startswith("#") or not isinstance(group.get(name, getlink=True), h5py.HardLink):
+    for name, node in children(group):
+        if name.startswith("#"):  # where Matlab keeps the content of cells and objects
             continue
-        node = group[name]
-        if isinstance(node, h5py.Group) and _class(node) in ("struct", ""):
+        if isinstance(node, h5py.Group) and _is_class(node, b"struct", b""):
             yield from _walk(node)
         else:
             yield node
 
 
-def _class(node: Node) -> str:
-    return text(node.attrs.get("MATLAB_class", ""))
+def _is_class(node: Node, *names: bytes) -> bool:
+    return np.asarray(node.attrs.get("MATLAB_class", ""), bytes).item().strip() in names
 
 
 def _kind(node: Node) -> Kind:
@@ -52,7 +48,7 @@ def _kind(node: Node) -> Kind:
         return "object"
     if h5py.check_ref_dtype(node.dtype):
         return "cells"
-    return "text" if _class(node) == "char" else kind_of(node.dtype)
+    return "text" if _is_class(node, b"char") else kind_of(node.dtype)
 
 
 def _shape(node: Node) -> tuple[int, ...]:
@@ -62,12 +58,12 @@ def _shape(node: Node) -> tuple[int, ...]:
         return ()
     if node.attrs.get("MATLAB_empty"):  # it stores its shape in place of values
         return (0, 0)
-    return tuple(node.shape[-1:] if _class(node) == "char" else node.shape[::-1])
+    return tuple(node.shape[-1:] if _is_class(node, b"char") else node.shape[::-1])
 
 
 def _load(path: Path, name: str) -> Array:
     with (
-        refusing_damage(f"{path} cannot be read as a Matlab file", REMEDY),
+        refusing_damage(f"{path} cannot be read as a Matlab file", "Copy or save it again."),
         h5py.File(path, "r", locking=False) as file,
     ):
         return _value(file, file[name], [0])
@@ -86,15 +82,16 @@ def _value(file: h5py.File, node: Node, total: list[int]) -> Array:
     check_bytes(file.filename, total[0])
     values = load_dataset(node).T
     if kind == "cells":
-        return cell_array([_value(file, file[ref], total) for ref in values.flat], values.shape)
-    if kind == "text" and values.dtype.kind == "u":
+        cells = (_value(file, file[ref], total) for ref in values.flat)
+        return np.fromiter(cells, object, values.size).reshape(values.shape)
+    if kind == "text" and values.dtype.kind == "u":  # Matlab's characters are UTF-16 code units
         return np.array([row.astype("<u2").tobytes().decode("utf-16-le") for row in values])
     return values
 
 
 def _dense(node: h5py.Group) -> Array:
     shape = _shape(node)
-    check_bytes(f"{node.file.filename}, {node.name}", prod(shape) * 8)
+    check_bytes(place_of(node), prod(shape) * 8)
     dense = np.zeros(shape)
     if "data" in node:
         data, rows, starts = (load_dataset(node[part]) for part in ("data", "ir", "jc"))

@@ -44,10 +44,8 @@ def npz_variables(path: Path) -> Variables:
 
 
 def _refusing(path: Path, suffix: str) -> AbstractContextManager[None]:
-    return refusing_damage(
-        f"{path} is not a whole {suffix} file of plain arrays",
-        "Copy or make it again.",
-    )
+    what = f"{path} is not a whole {suffix} file of plain arrays"
+    return refusing_damage(what, "Copy or make it again.")
 
 
 def _header(file: IO[bytes]) -> tuple[tuple[int, ...], np.dtype]:

@@ -9,9 +9,10 @@ import pandas as pd
 
 from spikeassay.core.arrays import Array, Floats
 from spikeassay.core.limits import MAX_TRIALS
-from spikeassay.core.trials import split_unit, start_column
+from spikeassay.core.trials import TICKS_PER_SECOND, split_unit, start_column
 from spikeassay.io.arrays.layout import leaf, parent
-from spikeassay.io.binary import Variables
+from spikeassay.io.binary import Variables, widened
+from spikeassay.io.encoding import to_words
 
 Columns = dict[str, pd.Series]
 _TIME_AXIS = re.compile(
@@ -20,7 +21,7 @@ _TIME_AXIS = re.compile(
 EVENT_NAME = re.compile("time|onset|offset|start|stop|event")
 
 
-def as_column(values: Array) -> pd.Series | None:
+def as_column(values: Array, place: str) -> pd.Series | None:
     """Make a column of a vector of numbers or words, or of cells that hold one each."""
     if values.dtype == object:
         cells = list(values.flat)
@@ -32,10 +33,8 @@ def as_column(values: Array) -> pd.Series | None:
         return pd.Series([cell.item() if cell.size else None for cell in cells])
     values = values.ravel()
     if values.dtype.kind in "US":
-        words = values if values.dtype.kind == "U" else np.char.decode(values, errors="replace")
-        return pd.Series([word.strip() or None for word in words.tolist()], dtype="str")
-    wide = {"f": np.float64, "b": np.bool_, "i": np.int64, "u": np.int64}.get(values.dtype.kind)
-    return None if wide is None else pd.Series(values.astype(wide))
+        return pd.Series([word or None for word in to_words(values.tolist(), place)], dtype="str")
+    return pd.Series(widened(values)) if values.dtype.kind in "biuf" else None
 
 
 def vectors(
@@ -48,7 +47,7 @@ def vectors(
             continue
         length = max(variable.lengths, default=1)
         fits = 0 < length <= MAX_TRIALS and (lengths is None or length in lengths)
-        if fits and (column := as_column(variable.load())) is not None:
+        if fits and (column := as_column(variable.load(), name)) is not None:
             columns[name] = column
     return columns
 
@@ -123,7 +122,7 @@ def bin_times(columns: Columns, n_bins: int) -> tuple[str, Floats] | None:
         key, unit = split_unit(leaf(name))
         if not _TIME_AXIS.fullmatch(key) or column.dtype.kind not in "if" or unit == "samples":
             continue
-        times = column.to_numpy(np.float64) / {"ms": 1e3, "us": 1e6}.get(unit or "", 1)
+        times = column.to_numpy(np.float64) / TICKS_PER_SECOND[unit or "s"]
         if len(times) not in (n_bins, n_bins + 1) or len(times) < 2:
             continue
         width = (times[-1] - times[0]) / (len(times) - 1)

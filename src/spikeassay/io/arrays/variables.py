@@ -1,15 +1,17 @@
 """Recordings in Matlab and NumPy files: spike times or counts, beside vectors that label them."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from math import prod
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from spikeassay.core.arguments import argument
 from spikeassay.core.arrays import Array, Floats
 from spikeassay.core.errors import InputError, find_name
 from spikeassay.core.limits import check_size
+from spikeassay.core.logbook import note
 from spikeassay.core.recording import Recording
 from spikeassay.core.responses import make_responses
 from spikeassay.core.spikes import Spikes
@@ -30,24 +32,25 @@ from spikeassay.io.arrays.layout import (
 from spikeassay.io.arrays.mat import mat_variables
 from spikeassay.io.arrays.npy import npy_variables, npz_variables
 from spikeassay.io.binary import Variables
-from spikeassay.io.options import ReadOptions
+from spikeassay.io.hints import Hints
 from spikeassay.io.rolls import ROLLS_VARIABLES, read_infom
-from spikeassay.io.screening import dropped_notes
+from spikeassay.io.screening import (
+    LONGEST_LIKELY_TRIAL,
+    LONGEST_WHOLE_TRIAL,
+    note_assumed_seconds,
+    note_dropped_times,
+)
 from spikeassay.io.tables.counts import join_trials, trial_clock
-from spikeassay.io.tables.text import Table
-
-_LONGEST_LIKELY_TRIAL = 100.0  # seconds
 
 
-@dataclass
+@dataclass(frozen=True)
 class _Source:
-    """The variable being read, and what there is to say."""
+    """The variable being read, with the others in its file."""
 
     path: Path
     variables: Variables
     name: str
-    options: ReadOptions
-    notes: list[str] = field(default_factory=list)
+    hints: Hints
 
     @property
     def place(self) -> str:
@@ -65,14 +68,14 @@ def list_variables(path: Path) -> Variables:
     return listers[path.suffix.lower()](path)
 
 
-def read_variables(path: Path, options: ReadOptions) -> Recording:
+def read_variables(path: Path, hints: Hints) -> Recording:
     """Read the variable that holds the data, with the others as trial and unit columns."""
     variables = list_variables(path)
-    if options.variable is None and variables.keys() & ROLLS_VARIABLES:
-        return read_infom(path, variables, options)
-    axes = parse_axes(options.axes)
-    name = choose_variable(path, variables, options.variable, axes)
-    source = _Source(path, variables, name, options)
+    if hints.variable is None and variables.keys() & ROLLS_VARIABLES:
+        return read_infom(path, variables, hints)
+    axes = parse_axes(hints.axes)
+    name = choose_variable(path, variables, hints.variable, axes)
+    source = _Source(path, variables, name, hints)
     variable = variables[name]
     if axes is None and len(variable.lengths) == 1 and unit_id_variable(variables, name):
         axes = ("spike",) if variable.kind == "numbers" else None
@@ -83,7 +86,7 @@ def read_variables(path: Path, options: ReadOptions) -> Recording:
         is_times = guess == ("trial",) and "count" not in name.casefold()
         named = name_axes(source.place, variable.shape, axes, ("spike",) if is_times else guess)
         recording = (_read_times if "spike" in named else _read_counts)(source, named)
-    return replace(recording, notes=tuple(source.notes), files=(path,))
+    return replace(recording, files=(path,))
 
 
 def read_trial_variables(path: Path) -> pd.DataFrame:
@@ -95,9 +98,8 @@ def read_trial_variables(path: Path) -> pd.DataFrame:
             f"{path} has no one set of vectors with a value a trial. Save only those, or a table."
         )
     chosen = {name: column for name, column in columns.items() if len(column) == tally.index[0]}
-    trials = tables.as_table(chosen, pd.RangeIndex(tally.index[0]))
-    trials.attrs["notes"] = (f"Took {listed(chosen)} of {path.name} as the trial table.",)
-    return trials
+    note(f"Took {listed(chosen)} of {path.name} as the trial table.")
+    return tables.as_table(chosen, pd.RangeIndex(tally.index[0]))
 
 
 def _read_cells(source: _Source, axes: tuple[str, ...] | None) -> Recording:
@@ -112,10 +114,12 @@ def _read_cells(source: _Source, axes: tuple[str, ...] | None) -> Recording:
         axes = (axes[:-1] if axes[-1] in ("spike", "time") else axes) or None
     if axes is None and guess == ("unit",):
         axes = guess
-        source.notes.append(f"Took each cell of {source.name} as one unit's spike times.")
+        note(f"Took each cell of {source.name} as one unit's spike times.")
     named = name_axes(source.place, cells.shape, axes, guess)
     if named.keys() & {"spike", "time"}:
-        raise InputError(f"{source.place} holds spike times, so it has no time axis. Mend --axes.")
+        raise InputError(
+            f"{source.place} holds spike times, so it has no time axis. Mend {argument('axes')}."
+        )
     return _from_cells(source, cells, named)
 
 
@@ -133,18 +137,18 @@ def _read_times(source: _Source, axes: dict[str, int]) -> Recording:
     trains = [row[~np.isnan(row)] if has_nan else np.trim_zeros(row, "b") for row in rows]
     if any((train[1:] < train[:-1]).any() for train in trains):
         raise InputError(
-            f"{source.place} does not ascend, as one unit's spike times would. Check --axes, or "
-            'save each spike\'s unit in a variable "unit" of the same length.'
+            f"{source.place} does not ascend, as one unit's spike times would. Check "
+            f'{argument("axes")}, or save each spike\'s unit in a variable "unit" of that length.'
         )
     if padding := values.size - sum(map(len, trains)):
-        source.notes.append(f"Took {counted(padding, 'NaN or closing zero')} as padding.")
+        note(f"Took {counted(padding, 'NaN or closing zero')} as padding.")
     shape = values.shape[:-1] or (1,)
     return _from_cells(source, Cells(trains, np.argwhere(np.ones(shape)), shape), others)
 
 
 def _from_events(source: _Source, ids_name: str) -> Recording:
     times = source.variables[source.name].load().ravel()
-    ids = tables.as_column(source.variables[ids_name].load())
+    ids = tables.as_column(source.variables[ids_name].load(), ids_name)
     if ids is None or ids.hasnans:
         raise InputError(f"{source.path}, {ids_name} has blanks. Give every spike a unit.")
     ids = ids.astype(np.int64) if ids.dtype.kind == "f" and (ids % 1 == 0).all() else ids
@@ -155,8 +159,9 @@ def _from_events(source: _Source, ids_name: str) -> Recording:
             "unit, trial and time of a table."
         )
     seconds = _seconds(source, times, within_trials=False)
-    spikes = Spikes.from_events(seconds, ids, sample_rate=source.options.sample_rate)
-    source.notes += [f"Took the units from {ids_name}.", *dropped_notes(times.size, spikes)]
+    spikes = Spikes.from_events(seconds, ids, sample_rate=source.hints.sample_rate)
+    note(f"Took the units from {ids_name}.")
+    note_dropped_times(times.size, spikes)
     return _with_events(source, spikes, tables.vectors(source.variables, others))
 
 
@@ -174,8 +179,8 @@ def _from_cells(source: _Source, cells: Cells, axes: dict[str, int]) -> Recordin
         groups = factors.groupby(list(factors.columns))
         if len(factors) != groups.ngroups * n_units:
             raise InputError(
-                f"{source.place}: the units do not all have the same trials. Check --axes, or "
-                "save units that were not recorded together in separate files."
+                f"{source.place}: the units do not have the same trials. Check {argument('axes')}, "
+                "or save units that were not recorded together in separate files."
             )
         trials = _trials(source, columns, groups.size().index.to_frame(index=False))
         trial_ids = trials["trial"].to_numpy()[groups.ngroup().to_numpy()].repeat(lengths)
@@ -184,15 +189,15 @@ def _from_cells(source: _Source, cells: Cells, axes: dict[str, int]) -> Recordin
         rows.repeat(lengths) + source.first,
         units=units,
         trial_ids=trial_ids,
-        sample_rate=source.options.sample_rate,
+        sample_rate=source.hints.sample_rate,
     )
-    source.notes += dropped_notes(times.size, spikes)
+    note_dropped_times(times.size, spikes)
     if trials is None:
         return _with_events(source, spikes, columns)
     if _runs_on_one_clock(spikes, len(trials)):
         spikes = replace(spikes, trial_ids=None)
-        source.notes.append("The spike times run on one clock: trials need their event times.")
-    elif _stated_unit(source) is None and times.max(initial=0) > _LONGEST_LIKELY_TRIAL:
+        note("The spike times run on one clock: trials need their event times.")
+    elif _stated_unit(source) is None and times.max(initial=0) > LONGEST_LIKELY_TRIAL:
         raise _unit_unknown(source, f"reaches {times.max():,.6g} within a trial", "ms")
     return Recording(spikes, _on_spike_clock(source, trials, spikes))
 
@@ -212,34 +217,33 @@ def _trials(source: _Source, columns: tables.Columns, factors: pd.DataFrame) -> 
     """Describe the trials by the file's own vectors, and by the trial table if one is given."""
     check_size(source.place, trials=len(factors))
     trials = tables.factor_table(columns, factors, source.first)
-    if (given := source.options.trials) is not None:
+    if (given := source.hints.trials) is not None:
         # Positions along an axis are no ids to match by.
         own = trials if "trial" in map(leaf, columns) else trials.drop(columns="trial")
-        joined, note = join_trials(Table(source.path, own, True, ()), own, given)
-        source.notes.append(note)
+        joined = join_trials(source.path, own, given)
         trials = joined if "trial" in joined else joined.assign(trial=trials["trial"])
     return trials if trials["trial"].is_unique else trials.assign(trial=trials.index + source.first)
 
 
 def _stated_unit(source: _Source) -> str | None:
-    return source.options.time_unit or split_unit(leaf(source.name))[1]
+    return source.hints.time_unit or split_unit(leaf(source.name))[1]
 
 
 def _seconds(source: _Source, stored: Array, *, within_trials: bool) -> Floats:
     times, unit = np.asarray(stored, np.float64), _stated_unit(source)
     if unit is None:
         finite = times[np.isfinite(times)]
-        if finite.max(initial=0) > 5 and (finite == finite.round()).all():
-            likely = "ms" if within_trials and source.options.sample_rate is None else "samples"
+        if finite.max(initial=0) > LONGEST_WHOLE_TRIAL and (finite == finite.round()).all():
+            likely = "ms" if within_trials and source.hints.sample_rate is None else "samples"
             raise _unit_unknown(source, f"holds whole numbers up to {finite.max():,.0f}", likely)
-        source.notes.append("The spike times name no unit: took them as seconds.")
-    return to_seconds(times, unit or "s", source.options.sample_rate, place=source.place)
+        note_assumed_seconds()
+    return to_seconds(times, unit or "s", source.hints.sample_rate, place=source.place)
 
 
 def _unit_unknown(source: _Source, found: str, likely: str) -> UnsettledError:
     return UnsettledError(
-        f"{source.place} {found}, which looks like milliseconds or samples. Give --time-unit ms, "
-        "samples or s.",
+        f"{source.place} {found}, which looks like milliseconds or samples. Give "
+        f"{argument('time_unit', 'ms')}, samples or s.",
         {"time_unit": likely},
     )
 
@@ -247,13 +251,12 @@ def _unit_unknown(source: _Source, found: str, likely: str) -> UnsettledError:
 def _with_events(source: _Source, spikes: Spikes, columns: tables.Columns) -> Recording:
     """Find the trials of spikes that run on one clock."""
     found = tables.event_tables(columns, spikes.n_units)
-    if source.options.trials is not None or not found:
+    undecided = source.hints.intervals is None and len(found) > 1
+    if source.hints.trials is not None or not found or undecided:
         return Recording(spikes, interval_tables=found)
-    if source.options.intervals is None and len(found) > 1:
-        return Recording(spikes, interval_tables=found)
-    name = find_name(source.options.intervals or next(iter(found)), found, what="interval table")
+    name = find_name(source.hints.intervals or next(iter(found)), found, what="interval table")
     found[name] = _on_spike_clock(source, found[name], spikes)
-    source.notes.append(f"Took {listed(found[name].columns)} as the trial table.")
+    note(f"Took {listed(found[name].columns)} as the trial table.")
     return Recording(spikes, found[name], interval_tables=found)
 
 
@@ -264,10 +267,10 @@ def _on_spike_clock(source: _Source, trials: pd.DataFrame, spikes: Spikes) -> pd
         if unit == "s" or split_unit(name)[1] or not tables.EVENT_NAME.search(name.casefold()):
             continue
         stored = trials[name].to_numpy(np.float64)
-        seconds = to_seconds(stored, unit, source.options.sample_rate, place=source.place)
+        seconds = to_seconds(stored, unit, source.hints.sample_rate, place=source.place)
         if trials[name].max() > 10 * latest > pd.Series(seconds).max():
             trials = trials.assign(**{name: seconds})
-            source.notes.append(f"Took {name} to be in {unit}, as the spike times are.")
+            note(f"Took {name} to be in {unit}, as the spike times are.")
     return trials
 
 
@@ -295,20 +298,20 @@ def _read_counts(source: _Source, axes: dict[str, int]) -> Recording:
     trials = _trials(source, columns, pd.DataFrame(dict(zip(lengths, positions, strict=True))))
     if (blank := np.isnan(values).all(axis=(1, 2))).any():
         values, trials = values[~blank], trials[~blank]
-        source.notes.append(f"Left out {counted(blank.sum(), 'trial')} with nothing but NaN.")
+        note(f"Left out {counted(blank.sum(), 'trial')} with nothing but NaN.")
     responses = make_responses(
         values if n_bins > 1 else values[..., 0],
         trials,
         tables.unit_table(columns, source.name, n_units, source.first),
-        clock=trial_clock(trials, source.options.sample_rate),
+        clock=trial_clock(trials, source.hints.sample_rate),
         time=_bin_centres(source, columns, n_bins) if n_bins > 1 else None,
     )
     return Recording(trials=trials, responses=responses)
 
 
 def _bin_centres(source: _Source, columns: tables.Columns, n_bins: int) -> Floats | None:
-    if source.options.time_axis is not None:
-        start, width = source.options.time_axis
+    if source.hints.time_axis is not None:
+        start, width = source.hints.time_axis
         if not (np.isfinite(start) and 0 < width < np.inf):
             raise InputError(
                 f"The time axis starts at {start:g} s, with bins of {width:g} s. Give a start and "
@@ -318,5 +321,5 @@ def _bin_centres(source: _Source, columns: tables.Columns, n_bins: int) -> Float
     if (found := tables.bin_times(columns, n_bins)) is None:
         return None
     name, centres = found
-    source.notes.append(f"Took bin times from {name}: the first is centred on {centres[0]:g} s.")
+    note(f"Took bin times from {name}: the first is centred on {centres[0]:g} s.")
     return centres.round(12)

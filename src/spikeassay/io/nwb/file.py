@@ -10,14 +10,17 @@ import pandas as pd
 from spikeassay.core.arrays import Floats
 from spikeassay.core.errors import InputError, find_name
 from spikeassay.core.limits import check_size
+from spikeassay.core.logbook import note
 from spikeassay.core.recording import Recording
 from spikeassay.core.spikes import Spikes
 from spikeassay.core.trials import to_seconds
 from spikeassay.core.wording import counted, listed
-from spikeassay.io.binary import load_dataset, refusing_damage
-from spikeassay.io.nwb.table import find_tables, ragged_offsets, read_columns, text
-from spikeassay.io.options import ReadOptions
-from spikeassay.io.screening import dropped_notes
+from spikeassay.io.binary import refusing_damage
+from spikeassay.io.encoding import to_words
+from spikeassay.io.hdf5 import load_dataset, place_of
+from spikeassay.io.hints import Hints
+from spikeassay.io.nwb.table import find_tables, load_words, ragged_offsets, read_columns
+from spikeassay.io.screening import note_dropped_times
 
 _ELECTRODES = "general/extracellular_ephys/electrodes"
 _NO_AREA = ("", "unknown", "none", "n/a", "na", "nan")
@@ -31,7 +34,7 @@ def is_nwb(path: Path) -> bool:
     return path.suffix.lower() == ".nwb" or h5py.is_hdf5(path)
 
 
-def read_nwb(path: Path, options: ReadOptions) -> Recording:
+def read_nwb(path: Path, hints: Hints) -> Recording:
     """Read the units and the interval tables of an NWB file."""
     if path.is_dir():
         raise InputError(f"{path} is a folder, as NWB stored in Zarr is. Export it as HDF5.")
@@ -41,19 +44,18 @@ def read_nwb(path: Path, options: ReadOptions) -> Recording:
         h5py.File(path, "r", locking=False) as file,
     ):
         tables = list(find_tables(file))
-        units, notes = _choose_units(path, tables)
+        units = _choose_units(path, tables)
         check_size(path, units=units["id"].size, spikes=units["spike_times"].size)
         intervals, skipped = _read_intervals(tables)
         invalid = intervals.pop("invalid_times", None)
-        spikes, spike_notes = _read_spikes(units, invalid, options)
-    notes += spike_notes
-    name = None if options.trials is not None else _choose_trials(intervals, options.intervals)
-    if name is not None and name != "trials" and options.intervals is None:
-        notes.append(f'Took the only interval table, "{name}", as the trials.')
+        spikes = _read_spikes(units, invalid, hints)
+    name = None if hints.trials is not None else _choose_trials(intervals, hints.intervals)
+    if name is not None and name != "trials" and hints.intervals is None:
+        note(f'Took the only interval table, "{name}", as the trials.')
     if name is not None and skipped[name]:
-        notes.append(f"Skipped trial columns that hold no single value: {listed(skipped[name])}.")
+        note(f"Skipped trial columns that hold no single value: {listed(skipped[name])}.")
     trials = None if name is None else intervals[name]
-    return Recording(spikes, trials, notes=tuple(notes), files=(path,), interval_tables=intervals)
+    return Recording(spikes, trials, files=(path,), interval_tables=intervals)
 
 
 def _read_intervals(
@@ -64,7 +66,7 @@ def _read_intervals(
     frames: dict[str, pd.DataFrame] = {}
     skipped = {}
     for table in sorted(timed, key=lambda table: not table.name.startswith("/intervals/")):
-        check_size(f"{table.file.filename}, {table.name}", trials=table["id"].size)
+        check_size(place_of(table), trials=table["id"].size)
         short = table.name.rpartition("/")[2]
         name = table.name.lstrip("/") if short in frames else short
         frame, skipped[name] = read_columns(table, skip=["timeseries"])
@@ -81,7 +83,7 @@ def _choose_trials(intervals: dict[str, pd.DataFrame], chosen: str | None) -> st
     return only if len(intervals) == 1 and len(intervals[only]) > 1 else None
 
 
-def _choose_units(path: Path, tables: list[h5py.Group]) -> tuple[h5py.Group, list[str]]:
+def _choose_units(path: Path, tables: list[h5py.Group]) -> h5py.Group:
     sorted_units = {
         table.name: table
         for table in tables
@@ -98,21 +100,18 @@ def _choose_units(path: Path, tables: list[h5py.Group]) -> tuple[h5py.Group, lis
             "Save the one to analyse as the file's units."
         )
     chosen = sorted_units.pop("/units" if "/units" in sorted_units else next(iter(sorted_units)))
-    return chosen, [f"Read /units, and not {listed(sorted_units)}."] if sorted_units else []
+    if sorted_units:
+        note(f"Read /units, and not {listed(sorted_units)}.")
+    return chosen
 
 
-def _read_spikes(
-    table: h5py.Group, invalid: pd.DataFrame | None, options: ReadOptions
-) -> tuple[Spikes, list[str]]:
+def _read_spikes(table: h5py.Group, invalid: pd.DataFrame | None, hints: Hints) -> Spikes:
     offsets = ragged_offsets(table, "spike_times")
     stored = np.asarray(load_dataset(table["spike_times"])[: offsets[-1]], np.float64).ravel()
-    times = to_seconds(
-        stored, options.time_unit or "s", options.sample_rate, place=table.file.filename
-    )
+    times = to_seconds(stored, hints.time_unit or "s", hints.sample_rate, place=table.file.filename)
     units, _ = read_columns(table, skip=["spike_times", "obs_intervals", "electrodes"])
-    notes = []
     if (promised := int(np.max(table.get("spike_times_index", 0)))) > stored.size:
-        notes.append(
+        note(
             f"The file is cut short: it lists {promised:,} spikes but holds {stored.size:,}, so "
             "the later units are empty."
         )
@@ -120,19 +119,20 @@ def _read_spikes(
         units = units.assign(area=areas.array)
     if units.index.has_duplicates:
         units = units.rename_axis("nwb_id").reset_index()
-        notes.append("Unit ids repeat: numbered the units by row, and kept the ids as nwb_id.")
+        note("Unit ids repeat: numbered the units by row, and kept the ids as nwb_id.")
     observed = _observed(table)
     if invalid is not None:
         gaps = invalid[["start_time", "stop_time"]].dropna().to_numpy(np.float64)
         observed = tuple(_without(spans, gaps) for spans in observed or [_ALWAYS] * len(units))
-        notes.append(
+        note(
             f"The file marks {counted(len(gaps), 'interval')} as invalid: responses that touch "
             "one are missing."
         )
     spikes = Spikes.from_ragged(
-        times, offsets, units=units, observed=observed, sample_rate=options.sample_rate
+        times, offsets, units=units, observed=observed, sample_rate=hints.sample_rate
     )
-    return spikes, notes + dropped_notes(times.size, spikes)
+    note_dropped_times(times.size, spikes)
+    return spikes
 
 
 def _observed(table: h5py.Group) -> tuple[Floats, ...] | None:
@@ -176,7 +176,7 @@ def _electrode_locations(table: h5py.Group, units: pd.DataFrame) -> list[str]:
     electrodes = table.file.get(_ELECTRODES)
     if electrodes is None or "location" not in electrodes:
         return []
-    locations = list(map(text, load_dataset(electrodes["location"])))
+    locations = load_words(electrodes["location"])
     if "electrodes" in table:
         listed_rows = load_dataset(table["electrodes"])
         bounds = pairwise(ragged_offsets(table, "electrodes"))
@@ -190,7 +190,7 @@ def _group_locations(table: h5py.Group) -> list[str]:
     groups = table.get("electrode_group")
     if groups is None or h5py.check_ref_dtype(groups.dtype) is None:
         return []
-    return [
-        text(table.file[ref].attrs.get("location", "")) if ref else ""
-        for ref in load_dataset(groups)
-    ]
+    homes = [table.file[ref].attrs if ref else {} for ref in load_dataset(groups)]
+    # A location is one string, alone or in an array.
+    locations = [next(np.asarray(home.get("location"), object).flat, None) or "" for home in homes]
+    return to_words(locations, place_of(groups))

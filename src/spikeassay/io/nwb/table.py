@@ -9,31 +9,29 @@ import pandas as pd
 
 from spikeassay.core.arrays import Array, Ints
 from spikeassay.core.errors import InputError
-from spikeassay.io.binary import load_dataset
+from spikeassay.io.binary import widened
+from spikeassay.io.encoding import to_words
+from spikeassay.io.hdf5 import children, load_dataset, place_of
 
 
 def find_tables(group: h5py.Group) -> Iterator[h5py.Group]:
     """Yield every table below `group`, following no links."""
-    for name in group:
-        if name == "specifications" or not isinstance(group.get(name, getlink=True), h5py.HardLink):
-            continue
-        child = group[name]
-        if isinstance(child, h5py.Group):
+    for name, child in children(group):
+        if isinstance(child, h5py.Group) and name != "specifications":
             if "id" in child and "neurodata_type" in child.attrs:
                 yield child
             else:
                 yield from find_tables(child)
 
 
-def text(value: object) -> str:
-    """Decode a string that may be bytes or text, and scalar or in an array of one."""
-    item = next(iter(np.asarray(value, object).flat), "")
-    return (item.decode(errors="replace") if isinstance(item, bytes) else str(item)).strip()
+def load_words(dataset: h5py.Dataset) -> list[str]:
+    """Read a dataset of strings."""
+    return to_words(load_dataset(dataset).ravel().tolist(), place_of(dataset))
 
 
 def ragged_offsets(table: h5py.Group, column: str) -> Ints:
     """Return the bounds of each row's share of a ragged column."""
-    place = f"{table.file.filename}, {table.name}/{column}_index"
+    place = f"{place_of(table)}/{column}_index"
     index = table.get(f"{column}_index")
     n_rows, n_values = len(table["id"]), len(table[column])
     if index is not None and index.dtype.kind not in "iuf":
@@ -41,26 +39,23 @@ def ragged_offsets(table: h5py.Group, column: str) -> Ints:
             f"{place} holds references, as only files from before the release of NWB 2.0 do. "
             "Write the file again with a current pynwb or MatNWB."
         )
-    ends = (
-        np.arange(1, min(n_values, n_rows + 1) + 1)
-        if index is None
-        else load_dataset(index).ravel()
-    )
-    offsets = np.concatenate([[0], ends.astype(np.int64)])
+    # Without an index each row has one value.
+    ends = np.arange(min(n_values, n_rows + 1)) + 1 if index is None else load_dataset(index)
+    offsets = np.concatenate([[0], ends.ravel().astype(np.int64)])
     if offsets.size != n_rows + 1 or (np.diff(offsets) < 0).any():
         raise InputError(
             f"{place} does not divide {n_values:,} values among {n_rows:,} rows. The file is "
             "damaged: write it again."
         )
-    offsets[offsets > n_values] = n_values
-    return offsets
+    return np.minimum(offsets, n_values)
 
 
 def read_columns(table: h5py.Group, skip: Collection[str] = ()) -> tuple[pd.DataFrame, list[str]]:
     """Read the columns that hold one number or word a row, and name the others."""
-    ids = load_dataset(table["id"]).ravel()
-    index = pd.Index([text(i) for i in ids] if ids.dtype.kind in "OS" else ids.astype(np.int64))
-    declared = [text(name) for name in np.ravel(table.attrs.get("colnames", []))]
+    ids = table["id"]
+    is_named = ids.dtype.kind in "OS"
+    index = pd.Index(load_words(ids) if is_named else load_dataset(ids).ravel().astype(np.int64))
+    declared = to_words(np.ravel(table.attrs.get("colnames", [])).tolist(), place_of(table))
     columns, others = {}, []
     for name in dict.fromkeys([*declared, *table]):
         is_index = name.endswith("_index") and name.removesuffix("_index") in table
@@ -82,11 +77,7 @@ def _column(table: h5py.Group, name: str) -> pd.Series | None:
     if not (is_text or dataset.dtype.kind in "biuf") or f"{name}_index_index" in table:
         return None
     if f"{name}_index" not in table:
-        return (
-            _words(list(map(text, load_dataset(dataset))))
-            if is_text
-            else _numbers(load_dataset(dataset), name)
-        )
+        return _words(load_words(dataset)) if is_text else _numbers(load_dataset(dataset), name)
     if not is_text and len(dataset) > len(table["id"]):
         return None
     try:
@@ -94,7 +85,7 @@ def _column(table: h5py.Group, name: str) -> pd.Series | None:
     except InputError:
         return None
     if is_text:
-        words = list(map(text, load_dataset(dataset)))
+        words = load_words(dataset)
         return _words([", ".join(words[a:b]) for a, b in pairwise(offsets)])
     if np.diff(offsets).max(initial=0) > 1:
         return None
@@ -112,5 +103,4 @@ def _numbers(values: Array, name: str) -> pd.Series:
     values = values.ravel()
     if values.dtype.kind == "f" and values.itemsize < 8 and "time" not in name:
         values = values.astype(str).astype(np.float64)  # so that a contrast of 0.1 stays 0.1
-    wide = {"f": np.float64, "b": np.bool_}.get(values.dtype.kind, np.int64)
-    return pd.Series(values.astype(wide))
+    return pd.Series(widened(values))

@@ -6,29 +6,33 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from spikeassay.core.arguments import argument
 from spikeassay.core.arrays import Array, Floats, Ints
 from spikeassay.core.errors import InputError
 from spikeassay.core.limits import check_bytes, check_size
+from spikeassay.core.logbook import note
 from spikeassay.core.recording import Recording
 from spikeassay.core.spikes import Spikes, chunks
 from spikeassay.core.trials import TICKS_PER_SECOND, to_seconds
 from spikeassay.core.wording import counted
 from spikeassay.io.arrays.npy import map_array
-from spikeassay.io.options import ReadOptions
+from spikeassay.io.hints import Hints
 from spikeassay.io.phy.params import PhyParams, read_params
-from spikeassay.io.screening import dropped_notes
+from spikeassay.io.screening import note_dropped_times
 from spikeassay.io.tables.text import load_table
 
+_LABEL_COLUMNS = {"group": "group", "kslabel": "KSLabel"}  # a curator's, then Kilosort's
 _STALE_COLUMNS = ["n_spikes", "fr"]  # the spikes themselves say these
+_LARGEST_MARKED_ID = 2**20  # up to it, marking ids in a table is quicker than sorting them
+_N_TIMES_SAMPLED = 1000  # enough to find a fraction among times in seconds
 
 
 @dataclass
 class _Folder:
-    """A folder being read, with the files that were opened and what there is to say."""
+    """A folder being read, with the files that were opened."""
 
     path: Path
     files: list[Path] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
 
     def array(self, name: str) -> Array | None:
         """Map an array read-only, or return None if the folder lacks it."""
@@ -59,15 +63,15 @@ def is_phy(path: Path) -> bool:
     return (folder / "spike_times.npy").is_file()
 
 
-def read_phy(path: Path, options: ReadOptions) -> Recording:
+def read_phy(path: Path, hints: Hints) -> Recording:
     """Read the spikes, the cluster tables and, if wanted, the waveforms of a Phy folder."""
     folder = _Folder(path if path.is_dir() else path.parent)
     params = read_params(folder.path)
-    times, ticks_per_second, rate = _spike_times(folder, params, options)
+    times, ticks_per_second, rate = _spike_times(folder, params, hints)
     clusters = folder.per_spike("spike_clusters", times.size)
     if clusters is None:
         clusters = folder.per_spike("spike_templates", times.size)
-        folder.notes.append("There is no spike_clusters.npy: each template is one unit.")
+        note("There is no spike_clusters.npy: each template is one unit.")
     if clusters is None:
         raise InputError(
             f"{folder.path} has neither spike_clusters.npy nor spike_templates.npy, so the spikes "
@@ -80,9 +84,9 @@ def read_phy(path: Path, options: ReadOptions) -> Recording:
         units=_annotations(folder, ids),
         ticks_per_second=ticks_per_second,
         sample_rate=rate,
-        amplitudes=folder.per_spike("amplitudes", times.size) if options.waveforms else None,
+        amplitudes=folder.per_spike("amplitudes", times.size) if hints.waveforms else None,
     )
-    if options.waveforms:
+    if hints.waveforms:
         spikes = replace(
             spikes,
             templates=_unit_templates(folder, ids, clusters),
@@ -90,8 +94,8 @@ def read_phy(path: Path, options: ReadOptions) -> Recording:
         )
     if (folder.path / "params.py").is_file():
         folder.files.append(folder.path / "params.py")
-    notes = (*params.notes, *folder.notes, *dropped_notes(times.size, spikes))
-    return Recording(spikes, notes=notes, files=tuple(folder.files))
+    note_dropped_times(times.size, spikes)
+    return Recording(spikes, files=tuple(folder.files))
 
 
 def read_channels(path: Path) -> tuple[Ints | None, Floats | None]:
@@ -114,7 +118,7 @@ def _positions(folder: _Folder) -> Floats | None:
 
 
 def _cluster_ids(folder: _Folder, clusters: Array) -> pd.Index:
-    if clusters.dtype.kind != "f" and 0 <= clusters.min() <= clusters.max() < 2**20:
+    if clusters.dtype.kind != "f" and 0 <= clusters.min() <= clusters.max() < _LARGEST_MARKED_ID:
         seen = np.zeros(int(clusters.max()) + 1, bool)
         seen[clusters] = True
         ids = np.flatnonzero(seen)
@@ -123,15 +127,14 @@ def _cluster_ids(folder: _Folder, clusters: Array) -> pd.Index:
     if not (whole := np.isfinite(ids) & (ids == ids.round())).all():
         raise InputError(
             f"{folder.path} gives a spike the unit {ids[~whole][0]}, where Phy keeps whole "
-            "numbers. "
-            "Copy spike_clusters.npy from the sorter's output again."
+            "numbers. Copy spike_clusters.npy from the sorter's output again."
         )
     check_size(folder.path, units=ids.size)
     return pd.Index(ids.astype(np.int64))
 
 
 def _spike_times(
-    folder: _Folder, params: PhyParams, options: ReadOptions
+    folder: _Folder, params: PhyParams, hints: Hints
 ) -> tuple[Array, float, float | None]:
     """Return the times as stored, how many of them make a second, and the sample rate."""
     stored = folder.array("spike_times")
@@ -140,22 +143,22 @@ def _spike_times(
         raise InputError(f"{place} holds no spike times. Check that the sorter finished.")
     check_size(place, spikes=stored.size)
     stored = stored.reshape(-1)
-    rate = params.sample_rate if options.sample_rate is None else options.sample_rate
+    rate = params.sample_rate if hints.sample_rate is None else hints.sample_rate
     if params.sample_rate not in (None, rate):
-        folder.notes.append(f"Used {rate} Hz, although params.py says {params.sample_rate} Hz.")
+        note(f"Used {rate} Hz, although params.py says {params.sample_rate} Hz.")
     unit = "samples"
-    if stored.dtype.kind == "f" and (stored[:1000] % 1 > 0).any():
-        if options.time_unit is None:
+    if stored.dtype.kind == "f" and (stored[:_N_TIMES_SAMPLED] % 1 > 0).any():
+        if hints.time_unit is None:
             raise InputError(
                 f"{place} holds fractions, where Phy keeps whole samples. Say what they are with "
-                "--time-unit."
+                f"{argument('time_unit')}."
             )
-        unit = options.time_unit
+        unit = hints.time_unit
     # A negative sample that was saved as unsigned has wrapped round; this brings it back.
     samples = stored.view(np.int64) if stored.dtype == np.uint64 else stored
     length = params.n_samples(folder.path)
     if unit == "samples" and length is not None and (late := np.count_nonzero(samples >= length)):
-        folder.notes.append(f"Kept {counted(late, 'spike')} after the end of the raw file.")
+        note(f"Kept {counted(late, 'spike')} after the end of the raw file.")
     to_seconds(np.empty(0), unit, rate, place=place)  # refuses samples without a rate
     return samples, TICKS_PER_SECOND.get(unit, rate or 1.0), rate
 
@@ -176,15 +179,15 @@ def _annotations(folder: _Folder, ids: pd.Index) -> pd.DataFrame:
         for name, column in table.items():
             columns.setdefault(str(name), column.reindex(ids))
     units = pd.DataFrame(columns, index=ids)
-    source = next((name for name in ("group", "KSLabel") if name in units), None)
+    source = next((name for name in _LABEL_COLUMNS.values() if name in units), None)
     if source is None:
-        folder.notes.append("The units have no labels: nothing shows that they were curated.")
+        note("The units have no labels: nothing shows that they were curated.")
         return units
     labels = units.pop(source).astype("str").str.lower()
     if source == "KSLabel":
-        folder.notes.append("The unit labels are Kilosort's automatic ones, not a curation.")
+        note("The unit labels are Kilosort's automatic ones, not a curation.")
     elif labels.isna().any():
-        folder.notes.append(f"Kept {counted(labels.isna().sum(), 'unit')} without a label.")
+        note(f"Kept {counted(labels.isna().sum(), 'unit')} without a label.")
     return pd.concat(
         [labels.rename("curation"), units.drop(columns="curation", errors="ignore")], axis=1
     )
@@ -200,15 +203,12 @@ def _cluster_table(folder: _Folder, file: Path) -> pd.DataFrame:
     except InputError as error:
         if file.stem.startswith("cluster_group"):
             raise
-        folder.notes.append(f"Skipped a table: {error}")
+        note(f"Skipped a table: {error}")
         return pd.DataFrame()
     folder.files.append(file)
     if key is None:
         return table
-    spelt = {
-        name: {"group": "group", "kslabel": "KSLabel"}.get(name.lower(), name)
-        for name in table.columns
-    }
+    spelt = {name: _LABEL_COLUMNS.get(name.lower(), name) for name in table.columns}
     table[key] = pd.to_numeric(table[key], errors="coerce")
     return table.drop_duplicates(key, keep="last").set_index(key).rename(columns=spelt)
 
@@ -221,7 +221,7 @@ def _unit_templates(folder: _Folder, ids: pd.Index, clusters: Array) -> Array | 
     rows = folder.per_spike("spike_templates", clusters.size)
     rows = clusters if rows is None else rows
     if templates.ndim != 3 or not 0 <= rows.min() <= rows.max() < len(templates):
-        folder.notes.append("Skipped templates.npy, which does not hold the spikes' templates.")
+        note("Skipped templates.npy, which does not hold the spikes' templates.")
         return None
     templates = _dense(folder, templates)
     check_bytes(f"{folder.path}, with a template a unit,", len(ids) * templates[0].size * 4)
@@ -278,7 +278,5 @@ def _unwhitening(folder: _Folder, n_channels: int) -> Array | None:
         stand_in = inverse if stand_in is None else stand_in
     # Exporters of templates that were never whitened save the identity itself.
     if stand_in is None or stand_in[0, 0] != 1:
-        folder.notes.append(
-            "The folder keeps no whitening matrix: templates may still be whitened."
-        )
+        note("The folder keeps no whitening matrix: templates may still be whitened.")
     return stand_in

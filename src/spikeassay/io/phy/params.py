@@ -11,8 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from spikeassay.core.errors import InputError
+from spikeassay.core.logbook import logged, note
 from spikeassay.core.wording import listed
+from spikeassay.io.encoding import read_lines
 
 _ASSIGNMENT = re.compile(r"\s*(\w+)\s*=\s*(.*)")
 
@@ -64,17 +65,33 @@ class PhyParams:
             return None
 
 
+@logged
 def read_params(folder: str | PathLike[str]) -> PhyParams:
-    """Parse the ``name = literal`` lines of a Phy folder's ``params.py``, if it has one."""
+    r"""Parse the ``name = literal`` lines of a Phy folder's ``params.py``, if it has one.
+
+    Parameters
+    ----------
+    folder
+        The Phy folder.
+
+    Returns
+    -------
+    PhyParams
+        Its `notes` name the lines that were ignored, since the file is never run.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> _ = Path("params.py").write_text("dat_path = 'raw.bin'\nsample_rate = 30000.")
+    >>> params = sa.io.read_params(".")
+    >>> params.sample_rate, params.dat_path
+    (30000.0, ('raw.bin',))
+    """
     path = Path(folder) / "params.py"
     if not path.is_file():
         return PhyParams()
-    try:
-        values, ignored = _assignments(path.read_text("utf-8-sig", errors="replace"))
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
+    values = _assignments(read_lines(path))
     raw = values.get("dat_path") or []
-    note = f"Ignored lines of params.py that do not set a name to a plain value: {listed(ignored)}."
     return PhyParams(
         sample_rate=_number(values.get("sample_rate")),
         dat_path=tuple(map(str, raw if isinstance(raw, list | tuple) else [raw])),
@@ -82,7 +99,6 @@ def read_params(folder: str | PathLike[str]) -> PhyParams:
         dtype=str(values["dtype"]) if "dtype" in values else None,
         offset=int(_number(values.get("offset")) or 0),
         hp_filtered=bool(values.get("hp_filtered")),
-        notes=(note,) if ignored else (),
     )
 
 
@@ -93,10 +109,10 @@ def _number(value: Any) -> float | None:
         return None
 
 
-def _assignments(source: str) -> tuple[dict[str, Any], list[int]]:
-    """Return the values by lower-case name, and the numbers of the lines that set none."""
+def _assignments(source: list[str]) -> dict[str, Any]:
+    """Return the values by lower-case name, and note the lines that set none."""
     values, ignored = {}, []
-    lines = enumerate(source.splitlines(), 1)
+    lines = enumerate(source, 1)
     for number, line in lines:
         if not line.strip() or line.lstrip().startswith("#"):
             continue
@@ -109,7 +125,9 @@ def _assignments(source: str) -> tuple[dict[str, Any], list[int]]:
             values[name.lower()] = _literal(value)
         except (SyntaxError, ValueError, TypeError, RecursionError, MemoryError):
             ignored.append(number)
-    return values, ignored
+    if ignored:
+        note(f"Ignored lines of params.py that set no name to a plain value: {listed(ignored)}.")
+    return values
 
 
 def _literal(value: str) -> Any:

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from spikeassay.core.arrays import Floats, Ints
+from spikeassay.core.logbook import logbook
 from spikeassay.io.phy.folder import read_channels
 from spikeassay.io.phy.params import read_params
 
@@ -38,9 +39,27 @@ class RawBinary:
 
 
 def find_raw(folder: str | PathLike[str]) -> RawBinary | None:
-    """Find the binary that ``params.py`` names, if it exists and the folder maps its channels."""
+    """Find the binary that ``params.py`` names, if it exists and the folder maps its channels.
+
+    Parameters
+    ----------
+    folder
+        The Phy folder. The binary is sought where ``dat_path`` says, then in and beside it.
+
+    Returns
+    -------
+    RawBinary or None
+        None if the binary, or the folder's channel map or positions, are missing or do not fit.
+
+    Examples
+    --------
+    >>> sa.io.write_phy(sa.simulate.neurons(3, 10, rng=0), "sorting")
+    >>> sa.io.find_raw("sorting") is None
+    True
+    """
     folder = Path(folder)
-    params = read_params(folder)
+    with logbook(private=True):  # reading the sorting gives the same notes
+        params = read_params(folder)
     n_samples = params.n_samples(folder)
     if not (n_samples and params.n_channels_dat and params.dtype):
         return None

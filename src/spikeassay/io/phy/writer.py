@@ -22,6 +22,7 @@ PHY_FILES = (
 """The files that make one sorting, curation included; none is of use beside another sorting's."""
 
 _LARGEST_ID = 99_999  # Phy keeps a waveform for every id up to the largest
+_SAME_PLACE = 0.01  # µm; allows for positions that were saved in single precision
 
 
 def write_phy(
@@ -47,6 +48,12 @@ def write_phy(
         A number for each of ``spikes.times``, saved as ``spike_votes.npy``.
     raw
         The recording for ``params.py`` to name. It is neither copied nor linked.
+
+    Examples
+    --------
+    >>> sa.io.write_phy(sa.simulate.neurons(3, 10, rng=0), "sorting")
+    >>> sa.read("sorting").spikes.n_units
+    3
     """
     folder = Path(folder)
     if spikes.sample_rate is None or spikes.trial_ids is not None:
@@ -116,7 +123,7 @@ def _raw_channels(positions: Floats | None, raw: RawBinary) -> Ints:
         if np.array_equal(positions, raw.channel_positions):
             return raw.channel_map
         distances = np.linalg.norm(positions[:, None] - raw.channel_positions, axis=2)
-        if distances.min(axis=1).max() < 0.01:
+        if distances.min(axis=1).max() < _SAME_PLACE:
             columns: Ints = raw.channel_map[distances.argmin(axis=1)]
             return columns
     raise InputError(

@@ -14,6 +14,7 @@ from typing import Any
 
 import pandas as pd
 
+from spikeassay.core.arguments import argument
 from spikeassay.core.errors import InputError
 
 FORMAT = 1
@@ -22,25 +23,27 @@ SCRATCH = ".spikeassay-"
 
 _PACKAGES = ("spikeassay", "numpy", "scipy", "pandas", "xarray", "numba")
 _HASHED_WHOLE = 2**30  # bytes; an NWB file with raw data can be a hundred times that
+_N_PIECES, _PIECE_BYTES = 256, 2**20  # what is hashed of a larger file
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 
 
 def check_destination(out: Path, *, overwrite: bool, inputs: Iterable[Path] = ()) -> None:
     """Refuse, before any work is done, a destination that could not or should not be written."""
-    existing = next(path for path in (out, *out.absolute().parents) if path.exists())
-    if not existing.is_dir():
-        raise InputError(
-            f"{existing} is a file, so {out} cannot be a folder. Choose another --out."
-        )
+    remedy = f"Choose another {argument('out')}"
+    if not (existing := nearest_existing(out)).is_dir():
+        raise InputError(f"{existing} is a file, so {out} cannot be a folder. {remedy}.")
     if any(out.resolve() == path.resolve() for path in inputs):
-        raise InputError(
-            f"{out} is an input, and those are never written to. Choose another --out."
-        )
+        raise InputError(f"{out} is an input, and those are never written to. {remedy}.")
     if out.exists() and any(out.iterdir()) and not overwrite:
         raise InputError(
-            f"{out} is not empty. Choose another --out, or give --overwrite to replace the "
+            f"{out} is not empty. {remedy}, or give {argument('overwrite', True)} to replace the "
             "results in it; other files are kept."
         )
+
+
+def nearest_existing(path: Path) -> Path:
+    """Return the path or, if it is yet to be made, the nearest one above it that exists."""
+    return next(each for each in (path, *path.absolute().parents) if each.exists())
 
 
 @contextmanager
@@ -56,7 +59,7 @@ def results_folder(
     sources = list(dict.fromkeys(path.resolve() for path in inputs))
     out = out.resolve()
     # Staging on the destination's own file system makes each rename atomic.
-    home = next(path for path in (out, *out.parents) if path.exists())
+    home = nearest_existing(out)
     with TemporaryDirectory(prefix=SCRATCH, dir=home) as scratch:
         staged = Path(scratch, "results")
         staged.mkdir()
@@ -98,7 +101,7 @@ def _replace_contents(staged: Path, out: Path, inputs: list[Path], whole: Iterab
     in_the_way = [path for path in out.iterdir() if path.name in (*ours, *new) or path in bound]
     if used := next((path for path in in_the_way if path.resolve() in inputs), None):
         raise InputError(
-            f"{used} is an input, and the results would replace it. Choose another --out."
+            f"{used} is an input that the results would replace. Choose another {argument('out')}."
         )
     aside = next(path for n in count(1) if not (path := out / f"kept-{n}").exists())
     untouched = {p for p in in_the_way if p.is_file() and fingerprint(p) == ours.get(p.name)}
@@ -124,9 +127,9 @@ def fingerprint(path: Path) -> dict[str, int | str]:
         if size <= _HASHED_WHOLE:
             return {"bytes": size, "sha256": hashlib.file_digest(file, "sha256").hexdigest()}
         digest = hashlib.sha256()
-        for piece in range(256):
-            file.seek((size - 2**20) * piece // 255)
-            digest.update(file.read(2**20))
+        for piece in range(_N_PIECES):
+            file.seek((size - _PIECE_BYTES) * piece // (_N_PIECES - 1))
+            digest.update(file.read(_PIECE_BYTES))
     return {"bytes": size, "sha256_sampled": digest.hexdigest()}
 
 
@@ -158,8 +161,4 @@ def as_text(value: Any) -> Any:
 
 def as_written(value: Any) -> Any:
     """Take off the quote that kept a text from being a formula."""
-    return (
-        value[1:]
-        if isinstance(value, str) and value[:1] == "'" and _FORMULA.match(value)
-        else value
-    )
+    return value.removeprefix("'") if isinstance(value, str) and _FORMULA.match(value) else value

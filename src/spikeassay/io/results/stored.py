@@ -59,6 +59,16 @@ class Results(Mapping[str, pd.DataFrame]):
 def load(folder: str | PathLike[str]) -> Results:
     """Open the results of any command.
 
+    Parameters
+    ----------
+    folder
+        The folder that the command wrote.
+
+    Returns
+    -------
+    Results
+        Its tables by name, each read when it is asked for, and the record of the run.
+
     Raises
     ------
     InputError
@@ -69,7 +79,7 @@ def load(folder: str | PathLike[str]) -> Results:
     if not record:
         raise InputError(
             f"{path} has no readable {RECORD}, so it is no finished results folder. Give the "
-            "--out of a command."
+            "folder that a command wrote."
         )
     if record["format"] not in range(1, FORMAT + 1):
         raise InputError(

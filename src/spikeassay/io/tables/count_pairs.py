@@ -7,8 +7,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from spikeassay.core.arguments import argument
 from spikeassay.core.arrays import Floats
 from spikeassay.core.errors import InputError, find_name
+from spikeassay.core.logbook import logged, note
 from spikeassay.core.wording import counted, listed
 from spikeassay.io.tables.text import Table, is_unnamed, load_table
 
@@ -19,9 +21,10 @@ class CountPairs:
 
     rows: pd.DataFrame
     names: tuple[str, str]
-    notes: tuple[str, ...]
+    notes: tuple[str, ...] = ()
 
 
+@logged
 def read_count_pairs(
     paths: Sequence[Path], *, columns: tuple[str, str] | None = None, group: str | None = None
 ) -> CountPairs:
@@ -29,7 +32,7 @@ def read_count_pairs(
     if len({path.resolve() for path in paths}) < len(paths):
         raise InputError(f"A file is given twice among {listed(paths)}. Give each once.")
     distinct = len({path.stem.casefold() for path in paths}) == len(paths)
-    parts, notes, names = [], [], None
+    parts, names = [], None
     for path in paths:
         table = load_table(path)
         by = group and find_name(group, table.data.columns, what=f"column in {path} called")
@@ -43,13 +46,10 @@ def read_count_pairs(
         a, b = (_counts(table, name) for name in own)
         where = {"file": path.name, "line": table.data.index.to_numpy()}
         parts.append(pd.DataFrame({**where, "group": labels, "a": a, "b": b}))
-        notes += [note for note in table.notes if "has no header" not in note]
         if unused := [name for name in table.data.columns if name not in (*own, by)]:
-            notes.append(
-                f"Did not use {listed(unused)} of {path.name}; the groups are "
-                + (f'those of "{by}".' if by else "the files.")
-            )
-    return CountPairs(pd.concat(parts, ignore_index=True), names or own, tuple(notes))
+            groups = f'those of "{by}"' if by else "the files"
+            note(f"Did not use {listed(unused)} of {path.name}; the groups are {groups}.")
+    return CountPairs(pd.concat(parts, ignore_index=True), names or own)
 
 
 def _holds_numbers(cells: pd.Series) -> bool:
@@ -76,8 +76,8 @@ def _count_columns(
     if len(found) != 2 or found[0] == found[1]:
         raise InputError(
             f"{table.path} needs two columns of counts, and has {len(set(found))} among "
-            f"{listed(table.data.columns)}. Name the two with --columns A B, and a column of "
-            "groups with --group."
+            f"{listed(table.data.columns)}. Name the two with {argument('columns', ('A', 'B'))}, "
+            f"and a column of groups with {argument('group')}."
         )
     return found[0], found[1]
 
@@ -105,7 +105,8 @@ def _group_column(table: Table, counts: tuple[str, str]) -> str | None:
     found = [name for name in found if table.data[name].notna().mean() >= 0.9] or found
     if len(found) > 1:
         raise InputError(
-            f"In {table.path} any of {listed(found)} could be the group. Name one with --group."
+            f"In {table.path} any of {listed(found)} could be the group. Name one with "
+            f"{argument('group')}."
         )
     return found[0] if found else None
 
@@ -114,7 +115,7 @@ def _counts(table: Table, column: str) -> Floats:
     values = table.numbers(column, "a count")
     if (bad := np.flatnonzero(values < 0)).size:
         raise InputError(
-            f'{table.path}, line {table.data.index[bad[0]]}, column "{column}": expected a count, '
+            f"{table.place(table.data.index[bad[0]], column)}: expected a count, "
             f"found {values[bad[0]]:g} ({counted(bad.size, 'such cell')}). Write zero or more, or "
             "leave the cell blank."
         )

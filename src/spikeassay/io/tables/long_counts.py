@@ -6,19 +6,21 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from spikeassay.core.arguments import argument
 from spikeassay.core.arrays import Floats, Ints
 from spikeassay.core.errors import InputError
 from spikeassay.core.limits import check_size
+from spikeassay.core.logbook import note
 from spikeassay.core.windows import trial_id_column
 from spikeassay.core.wording import counted, listed
-from spikeassay.io.options import ReadOptions
+from spikeassay.io.hints import Hints
 from spikeassay.io.tables.column_roles import describes_trials, matching_columns
 from spikeassay.io.tables.long_rows import (
     COUNT_NAMES,
-    constant_columns,
+    describe_units,
     identify_trials,
-    identify_units,
     named_column,
+    note_unused,
     require_filled,
 )
 from spikeassay.io.tables.text import Table, is_unnamed
@@ -33,47 +35,41 @@ class Counts(NamedTuple):
     values: Floats
     trials: pd.DataFrame
     units: pd.DataFrame
-    notes: list[str]
 
 
-def pivot_counts(table: Table, unit: str, options: ReadOptions) -> Counts:
+def pivot_counts(table: Table, unit: str, hints: Hints) -> Counts:
     """Arrange a long table's counts by trial and unit. An absent row is a missing count."""
-    count, trial = _count_and_trial_columns(table, unit, options)
+    count, trial = _count_and_trial_columns(table, unit, hints)
     counts = table.numbers(count, "a count")
     data = table.data
-    others = [n for n in data.columns if n not in (unit, count, trial) and not is_unnamed(n)]
-    unit_rows, ids, notes = identify_units(table, unit, others)
-    require_filled(table, unit, unit_rows, counts)
-    known = matching_columns(options.trial_columns, others)
-    units = constant_columns(data[[n for n in others if n not in known]], unit_rows, len(ids))
+    unit_rows, units, others = describe_units(table, unit, counts, (count, trial), hints)
     rest = [name for name in others if name not in units]
-    trial_rows, trials = identify_trials(table, trial, rest, options)
+    trial_rows, trials = identify_trials(table, trial, rest, hints)
     require_filled(table, trial, trial_rows, counts)
     filled = (unit_rows >= 0) & (trial_rows >= 0)
-    cells = (trial_rows * len(ids) + unit_rows)[filled]
+    cells = (trial_rows * len(units) + unit_rows)[filled]
     _require_distinct(replace(table, data=data[filled]), cells, unit, trial)
-    check_size(table.path, units=len(ids), trials=len(trials), counts=len(ids) * len(trials))
-    values = np.full((len(trials), len(ids)), np.nan)
+    check_size(table.path, units=len(units), trials=len(trials), counts=len(units) * len(trials))
+    values = np.full((len(trials), len(units)), np.nan)
     values.flat[cells] = counts[filled]
     if cells.size < values.size and pd.Series(counts).min() == 1:
         raise InputError(
             f"{table.path} lacks {counted(values.size - cells.size, 'row')} and has no count of "
             "0, so an absent row could be silent or unrecorded. Add those rows, with 0 or a blank."
         )
-    notes.append(f'Read "{count}" of {table.path.name} as the response, by "{trial}" and "{unit}".')
+    note(f'Read "{count}" of {table.path.name} as the response, by "{trial}" and "{unit}".')
     if len(trials) > data[trial].nunique():
-        notes.append(
+        note(
             f'"{trial}" starts again in each condition: rows that share both were taken as one '
             "trial, whether or not their units were recorded together."
         )
-    if unused := [name for name in rest if name not in trials]:
-        notes.append(f"Ignored columns that describe neither units nor trials: {listed(unused)}.")
-    return Counts(values, trials, units.set_axis(ids), notes)
+    note_unused(rest, trials)
+    return Counts(values, trials, units)
 
 
-def _count_and_trial_columns(table: Table, unit: str, options: ReadOptions) -> tuple[str, str]:
+def _count_and_trial_columns(table: Table, unit: str, hints: Hints) -> tuple[str, str]:
     data = table.data
-    free = data.columns.drop(matching_columns(options.trial_columns, data.columns))
+    free = data.columns.drop(matching_columns(hints.trial_columns, data.columns))
     count = named_column(free, COUNT_NAMES + _VAGUE_COUNT_NAMES)
     trial = trial_id_column(data) or named_column(data, _REPEAT_NAMES)
     if count is not None and trial is not None:
@@ -100,5 +96,5 @@ def _require_distinct(table: Table, cells: Ints, unit: str, trial: str) -> None:
         raise InputError(
             f"{table.path}, line {data.index[row]}: {unit} {data[unit].iloc[row]} has a second "
             f"count for {trial} {data[trial].iloc[row]}. Sum a trial's time bins, give each trial "
-            "its own id, or name the condition with --label."
+            f"its own id, or name the condition with {argument('trial_columns')}."
         )

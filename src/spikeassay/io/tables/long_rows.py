@@ -10,11 +10,12 @@ import pandas as pd
 from spikeassay.core.arrays import Bools, Floats, Ints
 from spikeassay.core.errors import InputError
 from spikeassay.core.labels import code_labels
+from spikeassay.core.logbook import note
 from spikeassay.core.trials import split_unit
 from spikeassay.core.wording import listed
-from spikeassay.io.options import ReadOptions
+from spikeassay.io.hints import Hints
 from spikeassay.io.tables.column_roles import describes_trials, matching_columns
-from spikeassay.io.tables.text import Table, load_table
+from spikeassay.io.tables.text import Table, is_unnamed, load_table
 from spikeassay.io.tables.tidying import whole_if_possible
 
 _UNIT_NAMES = tuple(
@@ -38,7 +39,8 @@ def named_column(columns: Iterable[object], patterns: Iterable[str]) -> str | No
 
 def unit_column(data: pd.DataFrame) -> str | None:
     """Find the column that says which unit a row belongs to."""
-    return named_column(data, _UNIT_NAMES + _CHANNEL_NAMES * (data.shape[1] < 4))
+    # In a wider table, a channel is more likely a property of the unit.
+    return named_column(data, _UNIT_NAMES + (_CHANNEL_NAMES if data.shape[1] < 4 else ()))
 
 
 def unit_index(names: list[str]) -> pd.Index:
@@ -65,19 +67,38 @@ def _code_jointly(data: pd.DataFrame, rows: Ints) -> tuple[Ints, pd.Index]:
     return codes, pd.Index(["_".join(map(str, key)) for key in groups.size().index])
 
 
-def identify_units(
-    table: Table, unit: str | None, others: list[str]
-) -> tuple[Ints, pd.Index, list[str]]:
-    """Return each row's position among the unit ids, those, and notes."""
+def describe_units(
+    table: Table, unit: str | None, values: Floats, used: Iterable[str | None], hints: Hints
+) -> tuple[Ints, pd.DataFrame, list[str]]:
+    """Return each row's position among the units, their table, and the other named columns.
+
+    `values` are the rows' times or counts, and `used` the columns that already have a role.
+    """
+    others = [n for n in table.data.columns if n not in (unit, *used) and not is_unnamed(n)]
+    rows, ids = _identify_units(table, unit, others)
+    require_filled(table, unit, rows, values)
+    known = matching_columns(hints.trial_columns, others)
+    units = _constant_columns(table.data[[n for n in others if n not in known]], rows, len(ids))
+    return rows, units.set_axis(ids), others
+
+
+def note_unused(columns: list[str], *tables: pd.DataFrame | None) -> None:
+    """Name the columns that went into none of the tables of units and trials."""
+    if unused := [n for n in columns if not any(t is not None and n in t for t in tables)]:
+        note(f"Ignored columns that describe neither units nor trials: {listed(unused)}.")
+
+
+def _identify_units(table: Table, unit: str | None, others: list[str]) -> tuple[Ints, pd.Index]:
     data = table.data
     if unit is None:
-        return np.zeros(len(data), np.int64), pd.Index([0]), ["Took all spikes as one unit's."]
+        note("Took all spikes as one unit's.")
+        return np.zeros(len(data), np.int64), pd.Index([0])
     rows, ids = _code(data[unit])
     if ids.dtype.kind == "f" and table.has_header:  # 1.1 and 1.10 are different units
         written = load_table(table.path, sheet=table.sheet, as_text=[unit])
         rows, ids = _code(written.data[unit].str.strip())
     # Numbering may start again on each probe or tetrode, or, if it stays low, on each channel.
-    patterns = _SITE_NAMES + _CHANNEL_NAMES * (len(ids) <= _MOST_UNITS_ON_A_CHANNEL)
+    patterns = _SITE_NAMES + (_CHANNEL_NAMES if len(ids) <= _MOST_UNITS_ON_A_CHANNEL else ())
     varying = [
         n for n in others if named_column([n], patterns + _SESSION_NAMES) and varies(data[n], rows)
     ]
@@ -87,11 +108,12 @@ def identify_units(
             "recording as a file of its own."
         )
     if not varying:
-        return rows, ids, []
+        return rows, ids
     for name in varying:
         _require_one_spelling(table, name)
     rows, ids = _code_jointly(data[[*varying, unit]], rows)
-    return rows, ids, [f"Unit ids start again with each {listed(varying)}: joined, as in {ids[0]}."]
+    note(f"Unit ids start again with each {listed(varying)}: joined, as in {ids[0]}.")
+    return rows, ids
 
 
 def _require_one_spelling(table: Table, column: str) -> None:
@@ -103,18 +125,18 @@ def _require_one_spelling(table: Table, column: str) -> None:
     if len(odd):
         found = "a blank" if pd.isna(odd[0]) else f'"{odd[0]}"'
         raise InputError(
-            f'{table.path}, line {cells.index[cells.isin(odd[:1])][0]}, column "{column}": found '
+            f"{table.place(cells.index[cells.isin(odd[:1])][0], column)}: found "
             f"{found}, unlike that unit's other spikes. Write it the same way on every row."
         )
 
 
 def identify_trials(
-    table: Table, trial: str, others: list[str], options: ReadOptions
+    table: Table, trial: str, others: list[str], hints: Hints
 ) -> tuple[Ints, pd.DataFrame]:
     """Return each row's position among the trials that the table itself describes, and those."""
     data = table.data
     rows, ids = _code(data[trial])
-    known = matching_columns(options.trial_columns, others)
+    known = matching_columns(hints.trial_columns, others)
     # Repeats are often numbered within each condition, which is then part of a trial's identity.
     crossed = [
         name
@@ -125,14 +147,14 @@ def identify_trials(
     ]
     for name in crossed:
         _require_no_slip(table, name, trial, rows)
-    if crossed and options.trials is not None:
+    if crossed and hints.trials is not None:
         raise InputError(
             f'{table.path} uses one "{trial}" for several values of "{crossed[0]}", so its rows '
             "cannot be matched to the trial table. Give each trial its own id, in both tables."
         )
     if crossed:
         rows, ids = _code_jointly(data[[*crossed, trial]].apply(_one_spelling), rows)
-    trials = constant_columns(data[others], rows, len(ids))
+    trials = _constant_columns(data[others], rows, len(ids))
     trials.insert(0, trial, ids)
     return rows, trials
 
@@ -145,9 +167,8 @@ def _require_no_slip(table: Table, column: str, trial: str, rows: Ints) -> None:
         row = int(departs.argmax())
         found = " and ".join(cells[rows == rows[row]].unique()[:2])
         raise InputError(
-            f'{table.path}, line {cells.index[row]}, column "{column}": {trial} '
-            f"{table.data[trial].iloc[row]} has {found}. "
-            "Write the same on all of a trial's rows."
+            f"{table.place(cells.index[row], column)}: {trial} {table.data[trial].iloc[row]} has "
+            f"{found}. Write the same on all of a trial's rows."
         )
 
 
@@ -180,7 +201,7 @@ def _one_spelling(column: pd.Series) -> pd.Series:
     return pd.Series(first.array.take(codes, allow_fill=True), column.index)
 
 
-def constant_columns(data: pd.DataFrame, groups: Ints, n_groups: int) -> pd.DataFrame:
+def _constant_columns(data: pd.DataFrame, groups: Ints, n_groups: int) -> pd.DataFrame:
     """Keep the columns that have one value in each group, with a row a group."""
     names = [name for name in data.columns if not varies(data[name], groups)]
     if not names:

@@ -8,7 +8,7 @@ import gzip
 import io
 import re
 import zipfile
-import zlib
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
@@ -17,13 +17,16 @@ import pandas as pd
 from spikeassay.core.errors import InputError, find_name
 from spikeassay.core.limits import check_bytes
 from spikeassay.core.wording import listed
+from spikeassay.io.binary import refusing_damage
 
 WORKBOOK_MARKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 PARQUET_MARK = b"PAR1"
 GZIP_MARK = b"\x1f\x8b"
 
+# A small packed file can unpack to more than the memory holds.
 MOST_TEXT_BYTES = 2**31
 MOST_SHEET_CELLS = 50_000_000
+_PIECE_BYTES = 2**24  # unpacked between checks of the size
 
 _FILLED_CELL = re.compile(rb'c [^<>]*?\br=["\']([A-Za-z]+)(\d+)["\'][^<>]*(?<!/)>')
 
@@ -38,34 +41,22 @@ def gunzipped(path: Path) -> bytes:
     """Unpack a gzip file. The size that it states can be false, so the output is capped too."""
     _require_small(path, int.from_bytes(path.read_bytes()[-4:], "little"))
     content = io.BytesIO()
-    try:
-        with gzip.open(path) as file:
-            while piece := file.read(2**24):
-                content.write(piece)
-                _require_small(path, content.tell())
-    except (OSError, EOFError, zlib.error) as error:
-        raise _damaged(path, "gzip file", error) from error
+    with _refusing(path, "gzip file"), gzip.open(path) as file:
+        while piece := file.read(_PIECE_BYTES):
+            content.write(piece)
+            _require_small(path, content.tell())
     return content.getvalue()
 
 
 def sheet_as_text(path: Path, sheet: str | None) -> tuple[bytes, str | None]:
     """Write a sheet as tab-separated text, a line a row; also return its decimal mark, if any."""
-    from python_calamine import CalamineError, CalamineWorkbook
+    from python_calamine import CalamineWorkbook
 
-    try:
+    with _refusing(path, "Excel workbook"):
         _require_small_workbook(path)
         with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
             chosen = _choose_sheet(path, book, sheet)
             rows = chosen.to_python(skip_empty_area=False, preserve_errors=True)
-    except (
-        CalamineError,
-        zipfile.BadZipFile,
-        zlib.error,
-        OSError,
-        EOFError,
-        RuntimeError,
-    ) as error:
-        raise _damaged(path, "Excel workbook", error) from error
     # A label merged down several rows is stored in the first alone.
     for (top, left), (bottom, right) in chosen.merged_cell_ranges:
         for row in rows[top + 1 : bottom + 1]:
@@ -83,7 +74,7 @@ def parquet_frame(path: Path) -> tuple[pd.DataFrame, list[str]]:
     import pyarrow as pa  # type: ignore[import-untyped]
     import pyarrow.parquet as pq  # type: ignore[import-untyped]
 
-    try:
+    with _refusing(path, "Parquet table"):
         with pq.ParquetFile(path) as file:
             meta = file.metadata
             stored = sum(meta.row_group(i).total_byte_size for i in range(meta.num_row_groups))
@@ -97,10 +88,6 @@ def parquet_frame(path: Path) -> tuple[pd.DataFrame, list[str]]:
                 data[name] = column.astype("str")
             elif pd.api.types.is_extension_array_dtype(column):
                 data[name] = column.astype("float64" if column.hasnans else column.dtype.type)
-    except InputError:
-        raise
-    except (pa.ArrowException, OSError, ValueError, KeyError, TypeError) as error:
-        raise _damaged(path, "Parquet table", error) from error
     return data, nested
 
 
@@ -140,7 +127,9 @@ def _require_small_workbook(path: Path) -> None:
         for part in archive.namelist():
             places = _FILLED_CELL.findall(archive.read(part)) if "sheet" in part else []
             letters = max({place[0] for place in places}, key=lambda s: (len(s), s), default=b"")
-            width = sum((letter & 31) * 26**i for i, letter in enumerate(letters[::-1]))
+            width = sum(
+                (code - ord("A") + 1) * 26**i for i, code in enumerate(letters.upper()[::-1])
+            )
             height = max((int(place[1]) for place in places), default=0)
             if width * height > MOST_SHEET_CELLS:
                 raise InputError(
@@ -158,6 +147,5 @@ def _require_small(path: Path, size: int) -> None:
         )
 
 
-def _damaged(path: Path, kind: str, error: Exception) -> InputError:
-    cause = " ".join(str(error).split()).rstrip(".")[:120]
-    return InputError(f"{path} is not a readable {kind} ({cause}). Copy or export it again.")
+def _refusing(path: Path, kind: str) -> AbstractContextManager[None]:
+    return refusing_damage(f"{path} is not a readable {kind}", "Copy or export it again.")

@@ -6,22 +6,29 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from spikeassay.core.arguments import argument
 from spikeassay.core.arrays import Array, Floats, Ints
 from spikeassay.core.errors import InputError
+from spikeassay.core.logbook import note
 from spikeassay.core.recording import Recording
 from spikeassay.core.spikes import Spikes
 from spikeassay.core.trials import column_seconds, split_unit, start_column, stop_column, to_seconds
 from spikeassay.core.windows import trial_id_column
 from spikeassay.core.wording import listed
-from spikeassay.io.options import ReadOptions
-from spikeassay.io.screening import dropped_notes
-from spikeassay.io.tables.column_roles import describes_trials, matching_columns
+from spikeassay.io.hints import Hints
+from spikeassay.io.screening import (
+    LONGEST_LIKELY_TRIAL,
+    LONGEST_WHOLE_TRIAL,
+    note_assumed_seconds,
+    note_dropped_times,
+)
+from spikeassay.io.tables.column_roles import describes_trials
 from spikeassay.io.tables.long_rows import (
     COUNT_NAMES,
-    constant_columns,
+    describe_units,
     identify_trials,
-    identify_units,
     named_column,
+    note_unused,
     require_filled,
     unit_column,
     unit_index,
@@ -30,24 +37,22 @@ from spikeassay.io.tables.long_rows import (
 from spikeassay.io.tables.text import Table, is_unnamed
 
 _TIME_NAMES = (r"(spike|spk)(times?|timestamps?|t)?", "times?|timestamps?|ts?|", ".*time.*")
-_LONGEST_LIKELY_TRIAL = 100.0  # seconds
 
 
-def read_spike_table(table: Table, options: ReadOptions) -> Recording | None:
+def read_spike_table(table: Table, hints: Hints) -> Recording | None:
     """Read a table of spike times; None if it holds something else."""
     if not table.has_header and (names := _guess_header(table)):
         long = replace(table, data=table.data.set_axis(names, axis=1))
-        recording = _read_long(long, "unit", "time", options)
-        note = f"Took the columns of {table.path.name} as {listed(names)}."
-        return replace(recording, notes=(note, *recording.notes))
+        note(f"Took the columns of {table.path.name} as {listed(names)}.")
+        return _read_long(long, "unit", "time", hints)
     data = table.data
     unit = unit_column(data)
     time = _time_column(data, loosely=unit is not None)
     if unit is not None and (time is None or _has_counts(data, unit)):
         return None
     if time is not None and (unit is not None or _is_one_train(data, time)):
-        return _read_long(table, unit, time, options)
-    return _read_wide(table, options)
+        return _read_long(table, unit, time, hints)
+    return _read_wide(table, hints)
 
 
 def _time_column(data: pd.DataFrame, *, loosely: bool) -> str | None:
@@ -99,24 +104,20 @@ def _guess_header(table: Table) -> list[str] | None:
     return ["time", "unit"] if is_time[0] else ["unit", "time"]
 
 
-def _seconds(table: Table, column: str, options: ReadOptions) -> Floats:
+def _seconds(table: Table, column: str, hints: Hints) -> Floats:
     stated = split_unit(column)[1]
-    if stated and options.time_unit not in (None, stated):
+    if stated and hints.time_unit not in (None, stated):
         raise InputError(
-            f'{table.path}: column "{column}" says {stated} but --time-unit says '
-            f"{options.time_unit}. Drop the option, or rename the column."
+            f'{table.path}: column "{column}" says {stated}, but you gave '
+            f"{argument('time_unit', hints.time_unit)}. Leave that out, or rename the column."
         )
-    unit = stated or options.time_unit or "s"
-    times = table.numbers(column, "a spike time")
-    return to_seconds(times, unit, options.sample_rate, place=f'{table.path}, column "{column}",')
+    if (unit := stated or hints.time_unit) is None:
+        note_assumed_seconds()
+    times, place = table.numbers(column, "a spike time"), f'{table.path}, column "{column}",'
+    return to_seconds(times, unit or "s", hints.sample_rate, place=place)
 
 
-def _unit_notes(column: str, options: ReadOptions) -> list[str]:
-    known = split_unit(column)[1] or options.time_unit
-    return [] if known else ["The spike times name no unit: took them as seconds."]
-
-
-def _read_wide(table: Table, options: ReadOptions) -> Recording | None:
+def _read_wide(table: Table, hints: Hints) -> Recording | None:
     """Read a table in which each column is one unit's times, padded with blanks."""
     data = table.data
     names = [n for n in data.columns if not (table.has_header and is_unnamed(n))]
@@ -129,67 +130,60 @@ def _read_wide(table: Table, options: ReadOptions) -> Recording | None:
         return None
     if len(data) < 6 and not (data[names] % 1 > 0).any(axis=None):
         return None
-    seconds = [_seconds(table, name, options) for name in names]
+    note(f"Took each column of {table.path.name} as the spike times of one unit.")
+    seconds = [_seconds(table, name, hints) for name in names]
     spikes = Spikes.from_trains(
         [train[~np.isnan(train)] for train in seconds],
         units=pd.DataFrame(index=unit_index(names) if table.has_header else range(len(names))),
-        sample_rate=options.sample_rate,
+        sample_rate=hints.sample_rate,
     )
-    note = f"Took each column of {table.path.name} as the spike times of one unit."
-    return Recording(spikes, notes=(note, *_unit_notes(names[0], options)))
+    return Recording(spikes)
 
 
-def _read_long(table: Table, unit: str | None, time: str, options: ReadOptions) -> Recording:
-    times = _seconds(table, time, options)
+def _read_long(table: Table, unit: str | None, time: str, hints: Hints) -> Recording:
+    times = _seconds(table, time, hints)
     trial = trial_id_column(table.data)
-    others = [n for n in table.data.columns if n not in (unit, time, trial) and not is_unnamed(n)]
-    unit_rows, ids, notes = identify_units(table, unit, others)
-    require_filled(table, unit, unit_rows, times)
-    known = matching_columns(options.trial_columns, others)
-    units = constant_columns(table.data[[n for n in others if n not in known]], unit_rows, len(ids))
+    unit_rows, units, others = describe_units(table, unit, times, (time, trial), hints)
     trials, trial_ids = None, None
     if trial is not None:
-        if len(ids) == 1:
+        if len(units) == 1:
             units = units.drop(columns=[name for name in units.columns if describes_trials(name)])
         rest = [name for name in others if name not in units]
-        trial_rows, trials = identify_trials(table, trial, rest, options)
-        if _counts_from_trial_start(times, trial_rows, trials[trial], options):
+        trial_rows, trials = identify_trials(table, trial, rest, hints)
+        if _counts_from_trial_start(times, trial_rows, trials[trial], hints):
             require_filled(table, trial, trial_rows, times)
-            if _unit_notes(time, options):
-                _require_seconds(table, time, times, trials, options)
+            if not (split_unit(time)[1] or hints.time_unit):
+                _require_seconds(table, time, times, trials, hints)
             trial_ids = trials[trial].to_numpy()[trial_rows]
         else:
-            notes.append(f'The spike times run on one clock, so "{trial}" was not used to align.')
-        if options.trials is None:
-            notes.append(
+            note(f'The spike times run on one clock, so "{trial}" was not used to align.')
+        if hints.trials is None:
+            note(
                 "The trials come from the spike table, so a trial in which no unit fired is "
-                "unknown and left out. Give --trials to count such trials."
+                f"unknown and left out. Give {argument('trials')} to count such trials."
             )
-    if unused := [n for n in others if n not in units and (trials is None or n not in trials)]:
-        notes.append(f"Ignored columns that describe neither units nor trials: {listed(unused)}.")
+    note_unused(others, units, trials)
     named = slice(None) if unit_rows.min() >= 0 else unit_rows >= 0
     spikes = Spikes.from_events(
         times[named],
         unit_rows[named],
-        units=units,
+        units=units.reset_index(drop=True),
         trial_ids=None if trial_ids is None else trial_ids[named],
-        sample_rate=options.sample_rate,
+        sample_rate=hints.sample_rate,
     )
-    spikes = replace(spikes, units=units.set_axis(ids).rename_axis("unit"))
-    notes += _unit_notes(time, options) + dropped_notes(times.size, spikes)
-    return Recording(spikes, trials, notes=tuple(notes))
+    note_dropped_times(times.size, spikes)
+    spikes = replace(spikes, units=units.rename_axis("unit"))
+    return Recording(spikes, trials if hints.trials is None else None)
 
 
-def _counts_from_trial_start(
-    times: Floats, rows: Ints, ids: pd.Series, options: ReadOptions
-) -> bool:
+def _counts_from_trial_start(times: Floats, rows: Ints, ids: pd.Series, hints: Hints) -> bool:
     """Whether times start again in each trial, as opposed to running on one clock."""
     by_trial = pd.Series(times, copy=False).groupby(rows)
     spans = by_trial.agg(["min", "max", "count"]).drop(index=-1, errors="ignore").dropna()
     if len(spans) < 2:
         return True
     first, last = spans["min"].to_numpy(), spans["max"].to_numpy()
-    starts = _starts(ids.to_numpy()[spans.index], options)
+    starts = _starts(ids.to_numpy()[spans.index], hints)
     if starts is not None and np.std(first - starts) < np.std(first) / 4:
         return False
     order = np.argsort(first)
@@ -198,31 +192,31 @@ def _counts_from_trial_start(
     return not (apart or rising)
 
 
-def _starts(ids: Array, options: ReadOptions) -> Floats | None:
+def _starts(ids: Array, hints: Hints) -> Floats | None:
     """Look up these trials' starts in the trial table, if it has them all."""
-    if options.trials is None:
+    if hints.trials is None:
         return None
-    key, start = trial_id_column(options.trials), start_column(options.trials)
-    if key is None or start is None or not options.trials[key].is_unique:
+    key, start = trial_id_column(hints.trials), start_column(hints.trials)
+    if key is None or start is None or not hints.trials[key].is_unique:
         return None
-    seconds = column_seconds(options.trials, start, options.sample_rate)
-    starts = np.asarray(pd.Series(seconds, options.trials[key]).reindex(ids), np.float64)
+    seconds = column_seconds(hints.trials, start, hints.sample_rate)
+    starts = np.asarray(pd.Series(seconds, hints.trials[key]).reindex(ids), np.float64)
     return starts if np.isfinite(starts).all() else None
 
 
 def _require_seconds(
-    table: Table, column: str, times: Floats, own: pd.DataFrame, options: ReadOptions
+    table: Table, column: str, times: Floats, own: pd.DataFrame, hints: Hints
 ) -> None:
     """Refuse times within trials that name no unit and are too large to be seconds."""
-    trials = own if options.trials is None else options.trials
+    trials = own if hints.trials is None else hints.trials
     latest = np.abs(times[np.isfinite(times)]).max(initial=0)
-    limit = 5.0 if not (times % 1 > 0).any() else _LONGEST_LIKELY_TRIAL
+    limit = LONGEST_LIKELY_TRIAL if (times % 1 > 0).any() else LONGEST_WHOLE_TRIAL
     start, stop = start_column(trials), stop_column(trials)
     if start is not None and stop is not None:
-        ends, starts = (column_seconds(trials, n, options.sample_rate) for n in (stop, start))
+        ends, starts = (column_seconds(trials, n, hints.sample_rate) for n in (stop, start))
         limit = 20 * pd.Series(ends - starts).max()
     if latest > limit:
         raise InputError(
             f'{table.path}, column "{column}": times within a trial reach {latest:,.6g}, which '
-            "looks like milliseconds or samples. Give --time-unit ms, samples or s."
+            f"looks like milliseconds or samples. Give {argument('time_unit', 'ms')}, samples or s."
         )

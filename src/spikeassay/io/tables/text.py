@@ -1,6 +1,5 @@
 """Tables, as people and programs save them. A workbook's sheet is read as the text it shows."""
 
-import codecs
 import csv
 import io
 import re
@@ -12,19 +11,20 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from charset_normalizer import from_bytes
 
 from spikeassay.core.arrays import Floats
 from spikeassay.core.errors import InputError
+from spikeassay.core.logbook import logged, note
 from spikeassay.core.wording import listed
+from spikeassay.io.encoding import file_encoding, read_bytes
 from spikeassay.io.tables import packed
 from spikeassay.io.tables.layout import MISSING_WORDS, Layout, find_layout
 from spikeassay.io.tables.tidying import typed, without_stray_rows
 
-UNNAMED = "column_"
-"""Columns without a name are called ``column_1``, ``column_2``, ... by their position."""
+_UNNAMED = "column_"  # followed by the column's position
 
-_OPENING_BYTES = 2**20
+# The layout is worked out from this much of a file.
+_OPENING_CHARACTERS = 2**20
 _OPENING_LINES = 200
 
 
@@ -35,49 +35,70 @@ class Table:
     path: Path
     data: pd.DataFrame
     has_header: bool
-    notes: tuple[str, ...]
     sheet: str | None = None
 
+    def place(self, line: object, column: str) -> str:
+        """Name a cell, for a message."""
+        return f'{self.path}, line {line}, column "{column}"'
+
     def numbers(self, column: str, what: str) -> Floats:
-        """Return a column that must hold numbers; `what` names them in the error."""
+        """Return a column that must hold finite numbers; `what` names them in the error."""
         cells = self.data[column]
         if cells.dtype.kind not in "iuf":
             words = cells[~cells.astype("str").str.casefold().isin(MISSING_WORDS)].dropna()
             wrong = words[pd.to_numeric(words.astype("str"), errors="coerce").isna()]
             if len(wrong):
-                raise InputError(
-                    f'{self.path}, line {wrong.index[0]}, column "{column}": expected {what}, '
-                    f'found "{wrong.iloc[0]}". Write a plain number, or leave the cell blank.'
-                )
+                raise self._no_number(wrong.index[0], column, what, f'"{wrong.iloc[0]}"')
             cells = pd.to_numeric(cells, errors="coerce")
         values = cells.to_numpy(np.float64)
         if (infinite := np.isinf(values)).any():
-            raise InputError(
-                f'{self.path}, line {cells.index[infinite][0]}, column "{column}": expected '
-                f"{what}, found infinity. Write a plain number, or leave the cell blank."
-            )
+            raise self._no_number(cells.index[infinite][0], column, what, "infinity")
         return values
 
+    def _no_number(self, line: object, column: str, what: str, found: str) -> InputError:
+        remedy = "Write a plain number, or leave the cell blank."
+        return InputError(f"{self.place(line, column)}: expected {what}, found {found}. {remedy}")
+
+    def note_missing_header(self) -> None:
+        """Say what the columns are called, if the file does not name them."""
+        if not self.has_header:
+            note(f"{self.path.name} has no header: its columns are called {listed(self.data, 3)}.")
+
     def to_frame(self) -> pd.DataFrame:
-        """Return the rows numbered from 0, with the notes in ``attrs["notes"]``."""
-        frame = self.data.reset_index(drop=True)
-        frame.attrs["notes"] = self.notes
-        return frame
+        """Return the rows numbered from 0."""
+        return self.data.reset_index(drop=True)
 
 
+@logged
 def read_table(path: str | PathLike[str]) -> pd.DataFrame:
-    """Read a text, Excel or Parquet table, finding its separator, decimal mark and header.
+    r"""Read a text, Excel or Parquet table, finding its separator, decimal mark and header.
 
     Name one of a workbook's sheets after a colon: ``"book.xlsx:trials"``.
     A blank cell is missing. ``NA``, ``NaN`` and ``None`` are missing in a column of numbers and
     labels in any other. Columns without a name are called ``column_1``, ``column_2``, ...
 
+    Parameters
+    ----------
+    path
+        The file. Text may be gzipped.
+
     Returns
     -------
     pandas.DataFrame
         The rows in the file's order. ``attrs["notes"]`` says what was skipped.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> _ = Path("trials.csv").write_text("Mouse 7\nonset;side\n1,5;left\n3,25;right")
+    >>> sa.io.read_table("trials.csv")
+       onset   side
+    0   1.50   left
+    1   3.25  right
     """
-    return load_table(Path(path)).to_frame()
+    table = load_table(Path(path).expanduser())
+    table.note_missing_header()
+    return table.to_frame()
 
 
 def load_table(
@@ -86,7 +107,7 @@ def load_table(
     """Parse a table, leaving the columns named in `as_text` as they are written."""
     if sheet is None:
         path, sheet = packed.split_sheet(path)
-    mark = _read_bytes(path, 4)
+    mark = read_bytes(path, len(packed.PARQUET_MARK))
     if sheet is not None and mark not in packed.WORKBOOK_MARKS:
         raise InputError(f'{path} is not a workbook, so it has no sheet "{sheet}". Name none.')
     as_text = list(as_text)
@@ -95,8 +116,8 @@ def load_table(
     elif mark in packed.WORKBOOK_MARKS:
         table = replace(_load_text(path, as_text, *packed.sheet_as_text(path, sheet)), sheet=sheet)
     else:
-        unpacked = packed.gunzipped(path) if mark.startswith(packed.GZIP_MARK) else None
-        table = _load_text(path, as_text, unpacked)
+        content = packed.gunzipped(path) if mark.startswith(packed.GZIP_MARK) else read_bytes(path)
+        table = _load_text(path, as_text, content)
     if table.data.empty and not allow_empty:
         raise InputError(
             f"{path} has a header ({listed(table.data)}) but no rows. Check the export."
@@ -106,42 +127,31 @@ def load_table(
 
 def is_unnamed(column: str) -> bool:
     """Whether the file gave this column no name."""
-    return re.fullmatch(rf"{UNNAMED}\d+", column) is not None
-
-
-def _read_bytes(path: Path, size: int = -1) -> bytes:
-    try:
-        with path.open("rb") as file:
-            return file.read(size)
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
+    return re.fullmatch(rf"{_UNNAMED}\d+", column) is not None
 
 
 def _load_parquet(path: Path, as_text: list[str]) -> Table:
     data, nested = packed.parquet_frame(path)
     names = _column_names(path, list(map(str, data.columns)), data.shape[1])
     data = data.set_axis(names, axis=1).set_axis(pd.RangeIndex(1, len(data) + 1))
-    note = f"Skipped columns of {path.name} with several values a row: {listed(nested)}."
+    skipped = f"Skipped columns of {path.name} with several values a row: {listed(nested)}."
     if nested and not names:
-        raise InputError(f"{note} Give a row a spike, or a row a trial.")
-    data = data.astype(dict.fromkeys(as_text, "str"))
-    return Table(path, _with_types(data, as_text, "."), True, (note,) if nested else ())
+        raise InputError(f"{skipped} Give a row a spike, or a row a trial.")
+    if nested:
+        note(skipped)
+    return Table(path, _with_types(data.astype(dict.fromkeys(as_text, "str")), as_text, "."), True)
 
 
-def _load_text(
-    path: Path, as_text: list[str], unpacked: bytes | None, decimal: str | None = None
-) -> Table:
-    encoding, layout = _inspect(path, _read_bytes(path) if unpacked is None else unpacked)
+def _load_text(path: Path, as_text: list[str], content: bytes, decimal: str | None = None) -> Table:
+    encoding = file_encoding(path, content)
+    layout = _layout(path, io.TextIOWrapper(io.BytesIO(content), encoding))
     layout = replace(layout, decimal=decimal or layout.decimal)
     names = _column_names(path, layout.header or [], layout.width)
-    data = _parse(path, unpacked, encoding, layout, names, as_text)
-    data, notes = without_stray_rows(data, layout, path)
+    data = without_stray_rows(_parse(path, content, encoding, layout, names, as_text), layout, path)
     data = _with_types(data, as_text, layout.decimal)
     data = data.drop(columns=[n for n in names if is_unnamed(n) and data[n].isna().all()])
     _check_row_lengths(path, data, layout, names)
-    if layout.header is None:
-        notes.append(f"{path.name} has no header: its columns are called {listed(data, 3)}.")
-    return Table(path, data, layout.header is not None, tuple(notes))
+    return Table(path, data, layout.header is not None)
 
 
 def _with_types(data: pd.DataFrame, as_text: list[str], decimal: str | None) -> pd.DataFrame:
@@ -150,28 +160,27 @@ def _with_types(data: pd.DataFrame, as_text: list[str], decimal: str | None) -> 
     return data
 
 
-def _inspect(path: Path, content: bytes) -> tuple[str, Layout]:
-    match = from_bytes(content, cp_isolation=["utf_8", "cp1252", "utf_16"], threshold=1.0).best()
-    opening = content[:_OPENING_BYTES].decode(match.encoding, "ignore") if match else "\0"
+def _layout(path: Path, text: io.TextIOBase) -> Layout:
+    opening = text.read(_OPENING_CHARACTERS)
     if "\0" in opening:
         raise InputError(f"{path} is not a text table. Save it as CSV, in UTF-8.")
-    lines = re.split(r"\r\n|\r|\n", opening.removeprefix("\ufeff"), maxsplit=_OPENING_LINES)
-    if len(lines) > _OPENING_LINES or len(content) > _OPENING_BYTES:
-        lines.pop()
+    lines = opening.removeprefix("\ufeff").split("\n", _OPENING_LINES)
+    if len(lines) > _OPENING_LINES or text.read(1):
+        lines.pop()  # the rest of the file, or part of a line
     try:
         layout = find_layout("\n".join(lines))
     except csv.Error as error:
         raise InputError(f"{path} is not a text table ({error}). Save it as CSV.") from error
-    if match is None or layout is None:
+    if layout is None:
         raise InputError(f"{path} is empty. Check the export.")
-    return codecs.lookup(match.encoding).name, layout
+    return layout
 
 
 def _column_names(path: Path, header: list[str], width: int) -> list[str]:
     written = [" ".join(name.split()) for name in header]
     written += [""] * (width - len(written))
     names = [
-        f"{UNNAMED}{position}" if re.fullmatch(r"(Unnamed: [\d.]+)?", name) else name
+        f"{_UNNAMED}{position}" if re.fullmatch(r"(Unnamed: [\d.]+)?", name) else name
         for position, name in enumerate(written, 1)
     ]
     index = pd.Index(names)
@@ -184,20 +193,14 @@ def _column_names(path: Path, header: list[str], width: int) -> list[str]:
 
 
 def _parse(
-    path: Path,
-    unpacked: bytes | None,
-    encoding: str,
-    layout: Layout,
-    names: list[str],
-    as_text: list[str],
+    path: Path, content: bytes, encoding: str, layout: Layout, names: list[str], as_text: list[str]
 ) -> pd.DataFrame:
     try:
         # Columns that come out of mixed type are settled afterwards.
         with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
             data = pd.read_csv(
-                path if unpacked is None else io.BytesIO(unpacked),
+                io.BytesIO(content),
                 encoding=encoding,
-                compression=None,
                 sep=r"\s+" if layout.separator == " " else layout.separator,
                 decimal="," if layout.decimal == "," != layout.separator else ".",
                 names=names,
@@ -208,7 +211,7 @@ def _parse(
                 keep_default_na=False,
                 na_values=[""],
             )
-    except (pd.errors.ParserError, UnicodeError) as error:
+    except pd.errors.ParserError as error:
         cause = str(error).strip().rpartition("error: ")[2]
         raise InputError(
             f"{path} is not a regular table: {cause}. Give every row the same columns, and close "

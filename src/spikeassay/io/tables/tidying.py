@@ -7,17 +7,16 @@ from unicodedata import normalize
 import numpy as np
 import pandas as pd
 
+from spikeassay.core.logbook import note
 from spikeassay.core.wording import counted, listed
 from spikeassay.io.tables.layout import MISSING_WORDS, Layout
 
-_CLOSING_LINES = 200
+_CLOSING_LINES = 200  # searched for totals and remarks
 _FULL_WIDTH = {code + 0xFEE0: code for code in range(0x21, 0x7F)}  # East Asian keyboards' ASCII
 _SUMMARY = re.compile(r"(grand )?(totals?|sum|mean|average):?", re.IGNORECASE)
 
 
-def without_stray_rows(
-    data: pd.DataFrame, layout: Layout, path: Path
-) -> tuple[pd.DataFrame, list[str]]:
+def without_stray_rows(data: pd.DataFrame, layout: Layout, path: Path) -> pd.DataFrame:
     """Drop blank rows, comments, repeats of the header, and totals or remarks at the end."""
     if data.empty or any(dtype.kind in "iub" for dtype in data.dtypes):
         blank = pd.Series(False, data.index)
@@ -34,13 +33,14 @@ def without_stray_rows(
     if layout.width == 1:
         blank &= blank[::-1].cummin()[::-1]  # a blank line within one column is a blank cell
     if not (blank | stray).any():
-        return data, []
-    note = (
-        f"Skipped {counted(stray.sum(), 'line')} of {path.name} that held a comment, a total or "
-        f"the header again: {listed(data.index[stray], 5)}."
-    )
+        return data
+    if stray.any():
+        note(
+            f"Skipped {counted(stray.sum(), 'line')} of {path.name} that held a comment, a total "
+            f"or the header again: {listed(data.index[stray], 5)}."
+        )
     kept = data[~blank & ~stray]
-    return kept.apply(whole_if_possible) if len(kept) else kept, [note] if stray.any() else []
+    return kept.apply(whole_if_possible) if len(kept) else kept
 
 
 def _is_blank_text(data: pd.DataFrame) -> pd.Series:

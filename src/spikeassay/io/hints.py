@@ -7,8 +7,8 @@ import pandas as pd
 
 
 @dataclass(frozen=True, eq=False)
-class ReadOptions:
-    """The options of `spikeassay.read`, with the trial table already loaded."""
+class Hints:
+    """The arguments of `spikeassay.read`, with the trial table already loaded."""
 
     trials: pd.DataFrame | None = None
     intervals: str | None = None

@@ -1,0 +1,96 @@
+"""``inspect`` says what a source holds, and the command that it suggests runs as printed."""
+
+import shlex
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.io import savemat
+
+import spikeassay as sa
+from spikeassay.commands.main import main
+
+DIRECTIONS = np.tile([0, 90, 180, 270], 6)
+ONSETS = np.arange(24) + 0.25
+
+
+def count_table(rng):
+    table = pd.DataFrame(rng.poisson(4, (24, 2)), columns=["unit_1", "unit_2"])
+    table.assign(direction=DIRECTIONS).to_csv("my counts.csv", index=False)
+    return [Path("my counts.csv")]
+
+
+def phy_folder(rng):
+    trains = np.sort(rng.uniform(0, 25, (3, 200)))
+    units = pd.DataFrame({"curation": ["good", "noise", "good"]})
+    sa.io.write_phy(sa.Spikes.from_trains(trains, units=units, sample_rate=3e4), "phy")
+    pd.DataFrame({"cue_time": ONSETS, "direction": DIRECTIONS}).to_csv("trials.csv", index=False)
+    return ["phy --trials trials.csv"]
+
+
+def matlab_cells(rng):
+    cells = np.empty((2, 24), object)
+    for place in np.ndindex(cells.shape):
+        cells[place] = np.sort(rng.integers(1, 500, 5))
+    savemat("cells.mat", {"spikes": cells, "direction": DIRECTIONS})
+    return ["cells.mat"]
+
+
+def timed_bins(rng):
+    np.savez("bins.npz", counts=rng.poisson(1, (24, 2, 5)), direction=DIRECTIONS)
+    return ["bins.npz --time-axis -0.1 0.05"]
+
+
+@pytest.mark.parametrize(
+    ("write", "facts", "options"),
+    [
+        (count_table, ["2 units, as counts: unit_1, unit_2"], "'my counts.csv' --label"),
+        (
+            phy_folder,
+            ["3 units, 600 spikes", "30,000 Hz", "Analyses leave out 1 unit labelled noise."],
+            "--event cue_time --window 0 0.5",
+        ),
+        (
+            matlab_cells,
+            ["2 x 24 cells", "from each trial's start", "check this guess: --axes unit,trial"],
+            "--time-unit ms --axes unit,trial",
+        ),
+        (timed_bins, ["2 units, as counts in 5 time bins"], "--time-axis -0.1 0.05"),
+    ],
+)
+def test_the_suggested_command_runs(run, rng, write, facts, options):
+    said = run("inspect", *write(rng))
+    for fact in [*facts, "24 trials", "number, 4 values: 0 (6), 90 (6), 180 (6), 270 (6)"]:
+        assert fact in said
+    command = said.splitlines()[-1]
+    assert options in command
+    assert "--label direction --period 360" in command
+    words = shlex.split(command)
+    assert main([*words[1:], "--permutations", "19", "--jobs", "1"]) == 0
+    assert sa.load(words[-1]).units["n_trials"].tolist() == [24, 24]
+
+
+def test_a_trial_table_on_a_named_sheet_is_offered_as_trials(run):
+    with pd.ExcelWriter("book.xlsx") as book:
+        for sheet in ("first", "second"):
+            table = pd.DataFrame({"onset": ONSETS, "direction": DIRECTIONS})
+            table.to_excel(book, sheet_name=sheet, index=False)
+    for words in ("book.xlsx:second", "book.xlsx --variable second"):
+        said = run("inspect", words)
+        assert "24 trials" in said
+        assert said.endswith("spikeassay inspect SOURCE --trials book.xlsx:second\n")
+
+
+def test_spikes_without_conditions_ask_for_trials(run):
+    Path("spikes.csv").write_text("unit,time\n1,0.5\n2,0.75\n")
+    said = run("inspect spikes.csv")
+    assert "2 units, 2 spikes from 0.5 to 0.75 s" in said
+    assert said.endswith("spikes.csv --trials FILE --label COLUMN --out spikes_results\n")
+
+
+def test_a_file_that_cannot_be_placed_is_listed_and_the_message_names_flags(run):
+    np.savez("other.npz", gain=2.0, name="mouse")
+    said = " ".join(run("inspect other.npz").split())
+    assert "2 variables gain 1 numbers name text This cannot be read as it is" in said
+    assert "Name one with --variable and --axes." in said
