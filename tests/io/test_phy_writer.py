@@ -93,7 +93,7 @@ def test_arrays_come_back_and_damaged_files_give_a_message(tmp_path):
     objects = (tmp_path / "objects.npz").read_bytes()
     for damaged in (b"", b"text", whole[:-30], whole[:200] + bytes(50) + whole[250:], objects):
         path.write_bytes(damaged)
-        with pytest.raises(sa.InputError, match=r"not a whole|pickled"):
+        with pytest.raises(sa.InputError, match=r"not a readable|pickled"):
             sa.io.read_arrays(path)
 
 

@@ -52,8 +52,8 @@ def narrowed(values: Array) -> Array:
 
 
 @contextmanager
-def refusing_damage(what: str, remedy: str) -> Iterator[None]:
-    """Turn a library's failure on a file into one message: "`what` (cause). `remedy`"."""
+def refusing_damage(place: object, kind: str) -> Iterator[None]:
+    """Turn a library's failure on a file into one message, which says what `kind` was expected."""
     try:
         with warnings.catch_warnings(action="ignore"):
             yield
@@ -61,4 +61,6 @@ def refusing_damage(what: str, remedy: str) -> Iterator[None]:
         raise
     except Exception as error:  # a damaged file fails in any of a dozen ways
         cause = " ".join(str(error).split())[:_LONGEST_CAUSE].rstrip(".") or type(error).__name__
-        raise InputError(f"{what} ({cause}). {remedy}") from error
+        raise InputError(
+            f"{place} is not a readable {kind} ({cause}). Copy or save it again."
+        ) from error

@@ -22,7 +22,7 @@ def _encoding(content: bytes, candidates: list[str]) -> str | None:
 def file_encoding(path: Path, content: bytes) -> str:
     """Name the encoding in which all of a file's content is text."""
     if (encoding := _encoding(content, _FILE_ENCODINGS)) is None:
-        raise InputError(f"{path} is not text in UTF-8, UTF-16 or Windows-1252. Save it in UTF-8.")
+        raise InputError(f"{path} is not text in UTF-8, UTF-16 or cp1252. Save it as UTF-8 text.")
     return encoding
 
 

@@ -1,6 +1,7 @@
 """What is checked in the spikes of every format: noise clusters and odd times."""
 
 import numpy as np
+import pandas as pd
 
 from spikeassay.core.arrays import Bools
 from spikeassay.core.errors import InputError
@@ -41,6 +42,16 @@ def without_noise(spikes: Spikes) -> Spikes:
         f"{counted(spikes.n_spikes[noise].sum(), 'spike')}: {listed(spikes.units.index[noise])}."
     )
     return spikes.select(~noise)
+
+
+def trials_lie_apart(spans: pd.DataFrame) -> bool:
+    """Whether each trial's spikes come after the last trial's, as those cut from a session do.
+
+    `spans` has the ``min``, ``max`` and ``count`` of each trial's times. Nine trials in ten must,
+    and with fewer than three spikes each they could do so by chance.
+    """
+    first, last = spans.sort_values("min")[["min", "max"]].to_numpy().T
+    return bool(spans["count"].median() >= 3 and np.mean(first[1:] > last[:-1]) > 0.9)
 
 
 def note_assumed_seconds() -> None:

@@ -26,7 +26,7 @@ from spikeassay.io.formats import has_variables
 from spikeassay.io.screening import noise_column
 from spikeassay.io.source import read
 from spikeassay.io.tables.counts import NoUnitsError
-from spikeassay.io.tables.text import load_table
+from spikeassay.io.tables.text import read_table
 
 _MOST_TALLIED = 8
 _MOST_VARIABLES = 40
@@ -41,11 +41,12 @@ def describe(source: Path, reading: ReadOptions) -> str:
     except UnsettledError as error:
         sections = [[str(source)], listing, ["This cannot be read as it is:", bullet(str(error))]]
     except NoUnitsError:
-        command = ["spikeassay", "inspect", "SOURCE", "--trials", str(source)]
+        table = Path(f"{source}:{reading.variable}") if reading.variable else source
+        command = f"  spikeassay inspect SOURCE --trials {shlex.quote(str(table))}"
         sections = [
             [f"{source} holds no units: it looks like a trial table."],
-            _table_lines("trial", load_table(source.expanduser(), sheet=reading.variable).data),
-            ["Give it beside the spikes:", f"  {shlex.join(command)}"],
+            _table_lines("trial", read_table(table)),
+            ["Give it beside the spikes:", command],
         ]
     else:
         sections = [

@@ -22,12 +22,11 @@ _MATRIX, _COMPRESSED = 14, 15
 _PLAIN_TYPES = {1, 2, 3, 4, 5, 6, 7, 9, 12, 13, 16, 17, 18}
 _CONTAINERS, _SPARSE, _FUNCTION, _OPAQUE = (1, 2, 3), 5, 16, 17
 _COMPLEX = 0x800
-_REMEDY = "Copy it again, or save it again with -v7 or -v7.3."
 
 
 def mat_variables(path: Path) -> Variables:
     """List the variables of a file of version 5 to 7.3."""
-    with refusing_damage(f"{path} cannot be read as a Matlab file", _REMEDY):
+    with refusing_damage(path, "Matlab file of version 5 to 7.3"):
         with path.open("rb") as file:
             header = file.read(_HEADER_BYTES)
         if header[124:] in (b"\0\1IM", b"\1\0MI"):
@@ -54,7 +53,7 @@ def _flatten(path: Path, name: str, value: Any) -> Iterator[tuple[str, Variable]
 
         def dense() -> Array:
             check_bytes(f"{path}, {name}", prod(value.shape) * 8)
-            with refusing_damage(f"{path}, {name} is a damaged sparse matrix", _REMEDY):
+            with refusing_damage(f"{path}, {name}", "sparse matrix"):
                 columns = value.tocsc()
                 columns.check_format()
                 return np.asarray(columns.toarray())

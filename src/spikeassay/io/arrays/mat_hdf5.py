@@ -43,7 +43,9 @@ def _is_class(node: Node, *names: bytes) -> bool:
 
 def _kind(node: Node) -> Kind:
     if isinstance(node, h5py.Group):
-        return "numbers" if "MATLAB_sparse" in node.attrs else "object"
+        if "MATLAB_sparse" not in node.attrs:
+            return "object"
+        return kind_of(node["data"].dtype) if "data" in node else "numbers"  # none if all are zero
     if "MATLAB_object_decode" in node.attrs:
         return "object"
     if h5py.check_ref_dtype(node.dtype):
@@ -62,10 +64,7 @@ def _shape(node: Node) -> tuple[int, ...]:
 
 
 def _load(path: Path, name: str) -> Array:
-    with (
-        refusing_damage(f"{path} cannot be read as a Matlab file", "Copy or save it again."),
-        h5py.File(path, "r", locking=False) as file,
-    ):
+    with refusing_damage(path, "Matlab file"), h5py.File(path, "r", locking=False) as file:
         return _value(file, file[name], [0])
 
 

@@ -1,6 +1,5 @@
 """NumPy's ``.npy`` and ``.npz`` files. Nothing is unpickled."""
 
-from contextlib import AbstractContextManager
 from functools import partial
 from math import prod
 from pathlib import Path
@@ -18,7 +17,7 @@ from spikeassay.io.binary import Variable, Variables, kind_of, refusing_damage
 
 def map_array(path: Path) -> Array:
     """Map a ``.npy`` file read-only."""
-    with _refusing(path, ".npy"):
+    with refusing_damage(path, ".npy file"):
         with path.open("rb") as file:
             shape, dtype = _header(file)
         _check(path, shape, dtype, path.stat().st_size)
@@ -34,18 +33,13 @@ def npy_variables(path: Path) -> Variables:
 def npz_variables(path: Path) -> Variables:
     """List the arrays of an ``.npz`` file from their headers alone."""
     variables = {}
-    with _refusing(path, ".npz"), ZipFile(path) as archive:
+    with refusing_damage(path, ".npz file"), ZipFile(path) as archive:
         for member in archive.infolist():
             with archive.open(member) as file:
                 shape, dtype = _header(file)
             load = partial(_unpack, path, member, shape, dtype)
             variables[member.filename.removesuffix(".npy")] = Variable(shape, kind_of(dtype), load)
     return variables
-
-
-def _refusing(path: Path, suffix: str) -> AbstractContextManager[None]:
-    what = f"{path} is not a whole {suffix} file of plain arrays"
-    return refusing_damage(what, "Copy or make it again.")
 
 
 def _header(file: IO[bytes]) -> tuple[tuple[int, ...], np.dtype]:
@@ -66,5 +60,5 @@ def _check(place: object, shape: tuple[int, ...], dtype: np.dtype, stored: int) 
 def _unpack(path: Path, member: ZipInfo, shape: tuple[int, ...], dtype: np.dtype) -> Array:
     stored = min(member.compress_size, path.stat().st_size)
     _check(f"{path}, {member.filename}", shape, dtype, stored)
-    with _refusing(path, ".npz"), ZipFile(path) as archive, archive.open(member.filename) as file:
-        return npy.read_array(file, allow_pickle=False)
+    with refusing_damage(path, ".npz file"), ZipFile(path) as npz, npz.open(member.filename) as f:
+        return npy.read_array(f, allow_pickle=False)

@@ -17,29 +17,14 @@ from spikeassay.core.responses import make_responses
 from spikeassay.core.spikes import Spikes
 from spikeassay.core.trials import split_unit, to_seconds
 from spikeassay.core.wording import counted, listed
-from spikeassay.io.arrays import tables
-from spikeassay.io.arrays.layout import (
-    Cells,
-    UnsettledError,
-    choose_variable,
-    flatten_cells,
-    guess_axes,
-    leaf,
-    name_axes,
-    parse_axes,
-    unit_id_variable,
-)
+from spikeassay.io import screening
+from spikeassay.io.arrays import layout, tables
+from spikeassay.io.arrays.layout import Cells, UnsettledError, leaf
 from spikeassay.io.arrays.mat import mat_variables
 from spikeassay.io.arrays.npy import npy_variables, npz_variables
 from spikeassay.io.binary import Variables
 from spikeassay.io.hints import Hints
 from spikeassay.io.rolls import ROLLS_VARIABLES, read_infom
-from spikeassay.io.screening import (
-    LONGEST_LIKELY_TRIAL,
-    LONGEST_WHOLE_TRIAL,
-    note_assumed_seconds,
-    note_dropped_times,
-)
 from spikeassay.io.tables.counts import join_trials, trial_clock
 
 
@@ -73,18 +58,20 @@ def read_variables(path: Path, hints: Hints) -> Recording:
     variables = list_variables(path)
     if hints.variable is None and variables.keys() & ROLLS_VARIABLES:
         return read_infom(path, variables, hints)
-    axes = parse_axes(hints.axes)
-    name = choose_variable(path, variables, hints.variable, axes)
+    axes = layout.parse_axes(hints.axes)
+    name = layout.choose_variable(path, variables, hints.variable, axes)
     source = _Source(path, variables, name, hints)
     variable = variables[name]
-    if axes is None and len(variable.lengths) == 1 and unit_id_variable(variables, name):
+    if axes is None and len(variable.lengths) == 1 and layout.unit_id_variable(variables, name):
         axes = ("spike",) if variable.kind == "numbers" else None
     if variable.kind == "cells":
         recording = _read_cells(source, axes)
     else:
-        guess = guess_axes(variables, variable.shape, is_cells=False)
+        guess = layout.guess_axes(variables, variable.shape, is_cells=False)
         is_times = guess == ("trial",) and "count" not in name.casefold()
-        named = name_axes(source.place, variable.shape, axes, ("spike",) if is_times else guess)
+        named = layout.name_axes(
+            source.place, variable.shape, axes, ("spike",) if is_times else guess
+        )
         recording = (_read_times if "spike" in named else _read_counts)(source, named)
     return replace(recording, files=(path,))
 
@@ -103,19 +90,19 @@ def read_trial_variables(path: Path) -> pd.DataFrame:
 
 
 def _read_cells(source: _Source, axes: tuple[str, ...] | None) -> Recording:
-    cells = flatten_cells(source.variables[source.name].load())
+    cells = layout.flatten_cells(source.variables[source.name].load())
     if cells is None:
         raise InputError(
             f"{source.place} has cells that are not vectors of spike times. Name another "
             "variable, or join matrices of counts into one array with cat."
         )
-    guess = guess_axes(source.variables, cells.shape, is_cells=True)
+    guess = layout.guess_axes(source.variables, cells.shape, is_cells=True)
     if axes is not None:  # the vectors themselves need no name
         axes = (axes[:-1] if axes[-1] in ("spike", "time") else axes) or None
     if axes is None and guess == ("unit",):
         axes = guess
         note(f"Took each cell of {source.name} as one unit's spike times.")
-    named = name_axes(source.place, cells.shape, axes, guess)
+    named = layout.name_axes(source.place, cells.shape, axes, guess)
     if named.keys() & {"spike", "time"}:
         raise InputError(
             f"{source.place} holds spike times, so it has no time axis. Mend {argument('axes')}."
@@ -127,7 +114,7 @@ def _read_times(source: _Source, axes: dict[str, int]) -> Recording:
     """Read a vector of all spikes, or an array whose trains are padded to one length."""
     variable = source.variables[source.name]
     check_size(source.place, spikes=prod(variable.shape))
-    ids = unit_id_variable(source.variables, source.name) if len(axes) == 1 else None
+    ids = layout.unit_id_variable(source.variables, source.name) if len(axes) == 1 else None
     if ids is not None:
         return _from_events(source, ids)
     values = np.moveaxis(np.atleast_1d(variable.load()), axes["spike"], -1)
@@ -161,7 +148,7 @@ def _from_events(source: _Source, ids_name: str) -> Recording:
     seconds = _seconds(source, times, within_trials=False)
     spikes = Spikes.from_events(seconds, ids, sample_rate=source.hints.sample_rate)
     note(f"Took the units from {ids_name}.")
-    note_dropped_times(times.size, spikes)
+    screening.note_dropped_times(times.size, spikes)
     return _with_events(source, spikes, tables.vectors(source.variables, others))
 
 
@@ -191,26 +178,16 @@ def _from_cells(source: _Source, cells: Cells, axes: dict[str, int]) -> Recordin
         trial_ids=trial_ids,
         sample_rate=source.hints.sample_rate,
     )
-    note_dropped_times(times.size, spikes)
+    screening.note_dropped_times(times.size, spikes)
     if trials is None:
         return _with_events(source, spikes, columns)
-    if _runs_on_one_clock(spikes, len(trials)):
+    spans = pd.Series(spikes.times).groupby(spikes.trial_ids).agg(["min", "max", "count"])
+    if len(spans) >= max(len(trials) / 2, 4) and screening.trials_lie_apart(spans):
         spikes = replace(spikes, trial_ids=None)
         note("The spike times run on one clock: trials need their event times.")
-    elif _stated_unit(source) is None and times.max(initial=0) > LONGEST_LIKELY_TRIAL:
+    elif _stated_unit(source) is None and times.max(initial=0) > screening.LONGEST_LIKELY_TRIAL:
         raise _unit_unknown(source, f"reaches {times.max():,.6g} within a trial", "ms")
     return Recording(spikes, _on_spike_clock(source, trials, spikes))
-
-
-def _runs_on_one_clock(spikes: Spikes, n_trials: int) -> bool:
-    """Whether each trial's spikes come after the last trial's, as those cut from a session do."""
-    spans = (
-        pd.Series(spikes.times).groupby(pd.Series(spikes.trial_ids)).agg(["min", "max", "count"])
-    )
-    spans = spans.sort_values("min")
-    if len(spans) < max(n_trials / 2, 4) or spans["count"].median() < 3:
-        return False
-    return bool(np.mean(spans["min"].to_numpy()[1:] > spans["max"].to_numpy()[:-1]) > 0.9)
 
 
 def _trials(source: _Source, columns: tables.Columns, factors: pd.DataFrame) -> pd.DataFrame:
@@ -233,10 +210,13 @@ def _seconds(source: _Source, stored: Array, *, within_trials: bool) -> Floats:
     times, unit = np.asarray(stored, np.float64), _stated_unit(source)
     if unit is None:
         finite = times[np.isfinite(times)]
-        if finite.max(initial=0) > LONGEST_WHOLE_TRIAL and (finite == finite.round()).all():
+        if (
+            finite.max(initial=0) > screening.LONGEST_WHOLE_TRIAL
+            and (finite == finite.round()).all()
+        ):
             likely = "ms" if within_trials and source.hints.sample_rate is None else "samples"
             raise _unit_unknown(source, f"holds whole numbers up to {finite.max():,.0f}", likely)
-        note_assumed_seconds()
+        screening.note_assumed_seconds()
     return to_seconds(times, unit or "s", source.hints.sample_rate, place=source.place)
 
 

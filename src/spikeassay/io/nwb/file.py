@@ -38,11 +38,7 @@ def read_nwb(path: Path, hints: Hints) -> Recording:
     """Read the units and the interval tables of an NWB file."""
     if path.is_dir():
         raise InputError(f"{path} is a folder, as NWB stored in Zarr is. Export it as HDF5.")
-    remedy = "Check that it is an NWB 2 file and that it was copied whole."
-    with (
-        refusing_damage(f"{path} cannot be read as NWB", remedy),
-        h5py.File(path, "r", locking=False) as file,
-    ):
+    with refusing_damage(path, "NWB 2 file"), h5py.File(path, "r", locking=False) as file:
         tables = list(find_tables(file))
         units = _choose_units(path, tables)
         check_size(path, units=units["id"].size, spikes=units["spike_times"].size)

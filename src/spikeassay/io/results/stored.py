@@ -32,10 +32,10 @@ class Results(Mapping[str, pd.DataFrame]):
         return (name.removesuffix(".csv") for name in self.run["outputs"] if name.endswith(".csv"))
 
     def __len__(self) -> int:
-        return len(list(iter(self)))
+        return sum(1 for _ in self)
 
     def __getitem__(self, name: str) -> pd.DataFrame:
-        if name not in list(iter(self)):
+        if name not in list(self):
             raise KeyError(f'{self.folder} has no table "{name}". It has {listed(self, 20)}.')
         text = dict.fromkeys(self.run.get("text_columns", {}).get(name, ()), "str")
         path = self.folder / f"{name}.csv"
@@ -43,12 +43,12 @@ class Results(Mapping[str, pd.DataFrame]):
             table = pd.read_csv(path, dtype=text, keep_default_na=False, na_values=[""])
         except (OSError, ValueError) as error:
             raise InputError(f"{path} cannot be read ({error}). Run the command again.") from error
-        for column in [str(c) for c in table if table[c].dtype == "str"]:
+        for column in table.select_dtypes("str").columns:
             table[column] = table[column].map(as_written)
         return table.rename(columns=as_written)
 
     def __getattr__(self, name: str) -> pd.DataFrame:
-        if name.startswith("_") or name in ("run", "folder") or name not in list(iter(self)):
+        if name.startswith("_") or name in ("run", "folder") or name not in list(self):
             raise AttributeError(name)
         return self[name]
 

@@ -63,7 +63,7 @@ def _split_columns(table: Table, hints: Hints) -> Counts:
     rest = f", and not {listed(trials, 40)}" if trials.shape[1] else ""
     read = f"{counted(len(names), 'column')} of {table.path.name}"
     note(f"Read {read} as units ({listed(names, 4)}){rest}.")
-    return Counts(values, trials, pd.DataFrame(index=unit_index(names)))
+    return values, trials, pd.DataFrame(index=unit_index(names))
 
 
 def _unit_columns(table: Table, known: list[str], joined: list[str]) -> list[str]:

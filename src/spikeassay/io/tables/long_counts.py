@@ -1,7 +1,6 @@
 """Long count tables: a row for each trial and unit."""
 
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -14,27 +13,16 @@ from spikeassay.core.logbook import note
 from spikeassay.core.windows import trial_id_column
 from spikeassay.core.wording import counted, listed
 from spikeassay.io.hints import Hints
+from spikeassay.io.tables import long_rows
 from spikeassay.io.tables.column_roles import describes_trials, matching_columns
-from spikeassay.io.tables.long_rows import (
-    COUNT_NAMES,
-    describe_units,
-    identify_trials,
-    named_column,
-    note_unused,
-    require_filled,
-)
+from spikeassay.io.tables.long_rows import named_column
 from spikeassay.io.tables.text import Table, is_unnamed
 
 _VAGUE_COUNT_NAMES = ("spikes", "value", "response")
 _REPEAT_NAMES = (r"(rep|repeat|repetition|sweep)(id|no|num|number)?",)
 
-
-class Counts(NamedTuple):
-    """Values ``(trial, unit)``, with the tables that describe each axis."""
-
-    values: Floats
-    trials: pd.DataFrame
-    units: pd.DataFrame
+Counts = tuple[Floats, pd.DataFrame, pd.DataFrame]
+"""Values ``(trial, unit)``, the table of trials and the table of units."""
 
 
 def pivot_counts(table: Table, unit: str, hints: Hints) -> Counts:
@@ -42,10 +30,10 @@ def pivot_counts(table: Table, unit: str, hints: Hints) -> Counts:
     count, trial = _count_and_trial_columns(table, unit, hints)
     counts = table.numbers(count, "a count")
     data = table.data
-    unit_rows, units, others = describe_units(table, unit, counts, (count, trial), hints)
+    unit_rows, units, others = long_rows.describe_units(table, unit, counts, (count, trial), hints)
     rest = [name for name in others if name not in units]
-    trial_rows, trials = identify_trials(table, trial, rest, hints)
-    require_filled(table, trial, trial_rows, counts)
+    trial_rows, trials = long_rows.identify_trials(table, trial, rest, hints)
+    long_rows.require_filled(table, trial, trial_rows, counts)
     filled = (unit_rows >= 0) & (trial_rows >= 0)
     cells = (trial_rows * len(units) + unit_rows)[filled]
     _require_distinct(replace(table, data=data[filled]), cells, unit, trial)
@@ -63,14 +51,14 @@ def pivot_counts(table: Table, unit: str, hints: Hints) -> Counts:
             f'"{trial}" starts again in each condition: rows that share both were taken as one '
             "trial, whether or not their units were recorded together."
         )
-    note_unused(rest, trials)
-    return Counts(values, trials, units)
+    long_rows.note_unused(rest, trials)
+    return values, trials, units
 
 
 def _count_and_trial_columns(table: Table, unit: str, hints: Hints) -> tuple[str, str]:
     data = table.data
     free = data.columns.drop(matching_columns(hints.trial_columns, data.columns))
-    count = named_column(free, COUNT_NAMES + _VAGUE_COUNT_NAMES)
+    count = named_column(free, long_rows.COUNT_NAMES + _VAGUE_COUNT_NAMES)
     trial = trial_id_column(data) or named_column(data, _REPEAT_NAMES)
     if count is not None and trial is not None:
         return count, trial

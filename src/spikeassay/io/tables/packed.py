@@ -8,7 +8,6 @@ import gzip
 import io
 import re
 import zipfile
-from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
@@ -41,7 +40,7 @@ def gunzipped(path: Path) -> bytes:
     """Unpack a gzip file. The size that it states can be false, so the output is capped too."""
     _require_small(path, int.from_bytes(path.read_bytes()[-4:], "little"))
     content = io.BytesIO()
-    with _refusing(path, "gzip file"), gzip.open(path) as file:
+    with refusing_damage(path, "gzip file"), gzip.open(path) as file:
         while piece := file.read(_PIECE_BYTES):
             content.write(piece)
             _require_small(path, content.tell())
@@ -52,7 +51,7 @@ def sheet_as_text(path: Path, sheet: str | None) -> tuple[bytes, str | None]:
     """Write a sheet as tab-separated text, a line a row; also return its decimal mark, if any."""
     from python_calamine import CalamineWorkbook
 
-    with _refusing(path, "Excel workbook"):
+    with refusing_damage(path, "Excel workbook"):
         _require_small_workbook(path)
         with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
             chosen = _choose_sheet(path, book, sheet)
@@ -74,7 +73,7 @@ def parquet_frame(path: Path) -> tuple[pd.DataFrame, list[str]]:
     import pyarrow as pa  # type: ignore[import-untyped]
     import pyarrow.parquet as pq  # type: ignore[import-untyped]
 
-    with _refusing(path, "Parquet table"):
+    with refusing_damage(path, "Parquet table"):
         with pq.ParquetFile(path) as file:
             meta = file.metadata
             stored = sum(meta.row_group(i).total_byte_size for i in range(meta.num_row_groups))
@@ -145,7 +144,3 @@ def _require_small(path: Path, size: int) -> None:
             f"{path} is damaged or too large: it would unpack to {size / 2**30:,.1f} GiB, and the "
             f"limit is {MOST_TEXT_BYTES / 2**30:g} GiB. Copy it again, or save it as plain CSV."
         )
-
-
-def _refusing(path: Path, kind: str) -> AbstractContextManager[None]:
-    return refusing_damage(f"{path} is not a readable {kind}", "Copy or export it again.")

@@ -15,25 +15,11 @@ from spikeassay.core.spikes import Spikes
 from spikeassay.core.trials import column_seconds, split_unit, start_column, stop_column, to_seconds
 from spikeassay.core.windows import trial_id_column
 from spikeassay.core.wording import listed
+from spikeassay.io import screening
 from spikeassay.io.hints import Hints
-from spikeassay.io.screening import (
-    LONGEST_LIKELY_TRIAL,
-    LONGEST_WHOLE_TRIAL,
-    note_assumed_seconds,
-    note_dropped_times,
-)
+from spikeassay.io.tables import long_rows
 from spikeassay.io.tables.column_roles import describes_trials
-from spikeassay.io.tables.long_rows import (
-    COUNT_NAMES,
-    describe_units,
-    identify_trials,
-    named_column,
-    note_unused,
-    require_filled,
-    unit_column,
-    unit_index,
-    varies,
-)
+from spikeassay.io.tables.long_rows import named_column, unit_column, unit_index, varies
 from spikeassay.io.tables.text import Table, is_unnamed
 
 _TIME_NAMES = (r"(spike|spk)(times?|timestamps?|t)?", "times?|timestamps?|ts?|", ".*time.*")
@@ -67,7 +53,7 @@ def _time_column(data: pd.DataFrame, *, loosely: bool) -> str | None:
 
 def _has_counts(data: pd.DataFrame, unit: str) -> bool:
     """Whether a column holds counts, rather than each unit's total."""
-    count = named_column(data, COUNT_NAMES)
+    count = named_column(data, long_rows.COUNT_NAMES)
     return count is not None and varies(data[count], pd.factorize(data[unit])[0])
 
 
@@ -112,7 +98,7 @@ def _seconds(table: Table, column: str, hints: Hints) -> Floats:
             f"{argument('time_unit', hints.time_unit)}. Leave that out, or rename the column."
         )
     if (unit := stated or hints.time_unit) is None:
-        note_assumed_seconds()
+        screening.note_assumed_seconds()
     times, place = table.numbers(column, "a spike time"), f'{table.path}, column "{column}",'
     return to_seconds(times, unit or "s", hints.sample_rate, place=place)
 
@@ -143,15 +129,15 @@ def _read_wide(table: Table, hints: Hints) -> Recording | None:
 def _read_long(table: Table, unit: str | None, time: str, hints: Hints) -> Recording:
     times = _seconds(table, time, hints)
     trial = trial_id_column(table.data)
-    unit_rows, units, others = describe_units(table, unit, times, (time, trial), hints)
+    unit_rows, units, others = long_rows.describe_units(table, unit, times, (time, trial), hints)
     trials, trial_ids = None, None
     if trial is not None:
         if len(units) == 1:
             units = units.drop(columns=[name for name in units.columns if describes_trials(name)])
         rest = [name for name in others if name not in units]
-        trial_rows, trials = identify_trials(table, trial, rest, hints)
+        trial_rows, trials = long_rows.identify_trials(table, trial, rest, hints)
         if _counts_from_trial_start(times, trial_rows, trials[trial], hints):
-            require_filled(table, trial, trial_rows, times)
+            long_rows.require_filled(table, trial, trial_rows, times)
             if not (split_unit(time)[1] or hints.time_unit):
                 _require_seconds(table, time, times, trials, hints)
             trial_ids = trials[trial].to_numpy()[trial_rows]
@@ -162,7 +148,7 @@ def _read_long(table: Table, unit: str | None, time: str, hints: Hints) -> Recor
                 "The trials come from the spike table, so a trial in which no unit fired is "
                 f"unknown and left out. Give {argument('trials')} to count such trials."
             )
-    note_unused(others, units, trials)
+    long_rows.note_unused(others, units, trials)
     named = slice(None) if unit_rows.min() >= 0 else unit_rows >= 0
     spikes = Spikes.from_events(
         times[named],
@@ -171,7 +157,7 @@ def _read_long(table: Table, unit: str | None, time: str, hints: Hints) -> Recor
         trial_ids=None if trial_ids is None else trial_ids[named],
         sample_rate=hints.sample_rate,
     )
-    note_dropped_times(times.size, spikes)
+    screening.note_dropped_times(times.size, spikes)
     spikes = replace(spikes, units=units.rename_axis("unit"))
     return Recording(spikes, trials if hints.trials is None else None)
 
@@ -186,10 +172,8 @@ def _counts_from_trial_start(times: Floats, rows: Ints, ids: pd.Series, hints: H
     starts = _starts(ids.to_numpy()[spans.index], hints)
     if starts is not None and np.std(first - starts) < np.std(first) / 4:
         return False
-    order = np.argsort(first)
-    apart = np.mean(first[order][1:] > last[order][:-1]) > 0.9 and spans["count"].median() >= 3
     rising = np.mean((np.diff(first) > 0) & (np.diff(last) > 0)) > 0.9 and len(spans) >= 8
-    return not (apart or rising)
+    return not (rising or screening.trials_lie_apart(spans))
 
 
 def _starts(ids: Array, hints: Hints) -> Floats | None:
@@ -210,7 +194,9 @@ def _require_seconds(
     """Refuse times within trials that name no unit and are too large to be seconds."""
     trials = own if hints.trials is None else hints.trials
     latest = np.abs(times[np.isfinite(times)]).max(initial=0)
-    limit = LONGEST_LIKELY_TRIAL if (times % 1 > 0).any() else LONGEST_WHOLE_TRIAL
+    limit = (
+        screening.LONGEST_LIKELY_TRIAL if (times % 1 > 0).any() else screening.LONGEST_WHOLE_TRIAL
+    )
     start, stop = start_column(trials), stop_column(trials)
     if start is not None and stop is not None:
         ends, starts = (column_seconds(trials, n, hints.sample_rate) for n in (stop, start))
