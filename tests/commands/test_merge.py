@@ -101,7 +101,7 @@ def test_overwriting_sets_a_curated_sorting_aside_whole(run):
         ("merge a slow", "sample rates differ"),
         ("merge a b --min-accuracy 1", "No unit reaches"),
         ("merge a b --chooser qda", "--method graph"),
-        ("merge a b --model a/params.py", "not a whole .npz"),
+        ("merge a b --model a/params.py", "not a readable .npz"),
         ("merge a b --model wrong.npz", "wrong.npz: This is not a merge model"),
         ("score a --truth nowhere", "no file or folder"),
         ("train a", "needs one truth"),
