@@ -1,5 +1,6 @@
 import numpy as np
 import pandas as pd
+import pytest
 
 import spikeassay as sa
 
@@ -26,3 +27,32 @@ def test_a_change_is_from_the_stimulus_before_even_if_that_trial_is_left_out(run
     kept = (cells.intensity > 90).values
     expected = sa.observer.compare(cells[kept, ::-1], sa.observer.rose(cells.intensity)[kept]).table
     np.testing.assert_allclose(pd.read_csv("out/observer.csv").ideal, expected.ideal)
+
+
+@pytest.fixture
+def contrasts(run):
+    """A count table whose unit fires only at a contrast of zero."""
+    contrast = np.resize([0, 0.25, 0.5], 60)
+    table = pd.DataFrame({"contrast": contrast, "unit_1": (contrast == 0).astype(int)})
+    table.to_csv("counts.csv", index=False)
+    return "observer counts.csv --label contrast --out out"
+
+
+def test_yes_0_finds_the_condition_among_fractions(run, contrasts):
+    assert "--permutations has no effect" in run(contrasts, "--yes 0 --permutations 9")
+    assert pd.read_csv("out/observer.csv").ideal.tolist() == [1]
+    assert pd.read_csv("out/filters.csv").weight.tolist() == [1]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ("", "Name the yes with --yes,"),
+        ("--yes 0 --rose 20", "--yes and --rose are two questions"),
+        ("--yes 0 --background 1", "--background applies only"),
+        ("--yes 0 --time-limit 1", "--time-limit applies only to --method exact"),
+        ("--rose 0", "The least change is 0%"),
+    ],
+)
+def test_an_unclear_question_is_refused(run, contrasts, options, message):
+    assert message in run(contrasts, options, fails=True)

@@ -157,7 +157,10 @@ def test_words_and_questions():
     ("labels", "options", "message"),
     [
         ([0], {}, "only one"),
-        ([0, 1, 2], {}, "--yes"),
+        ([0, 1, 2], {}, "Name the yes with yes="),
+        ([0, 1], {"time_limit": 1}, 'applies only to method="exact"'),
+        ([0, 1], {"confidence_level": 95}, "no share"),
+        ([0, 90], {"yes": "up", "period": 360}, 'no value of label "up"'),
         ([0, 1], {"method": "exact"}, "12 bits are too long"),
         ([0, 1], {"yes": 5}, "no value"),
     ],
@@ -172,3 +175,45 @@ def test_other_processes_give_the_same_table(monkeypatch, rng):
     alone = sa.observer.compare(words, labels, jobs=1).table
     monkeypatch.setattr("spikeassay.observer.comparison._TRIALS_WORTH_PROCESSES", 0)
     assert sa.observer.compare(words, labels, jobs=2).table.equals(alone)
+
+
+@pytest.mark.parametrize(
+    ("conditions", "options", "meant"),
+    [
+        ([0.0, 0.25, 0.5], {"yes": 0}, "0.0"),
+        ([0.0, 0.25, 1.0], {"yes": "1"}, "1.0"),
+        ([0.0, 0.25, 0.5], {"yes": ".50"}, "0.5"),
+        ([0, 1, 2], {"yes": 2.0}, "2"),
+        (["left", "none", "right"], {"yes": " Right"}, "right"),
+        ([0, 22.5, 270], {"yes": -90, "period": 360}, "270.0"),
+    ],
+)
+def test_yes_is_matched_by_meaning(conditions, options, meant):
+    labels = np.resize(conditions, 60)
+    counts = labels.astype(str) == meant
+    result = observer.compare(counts.astype(int), labels, **options)
+    assert (result.yes, result.table.ideal[0], result.filters.weight[0]) == (meant, 1, 1)
+
+
+def test_a_comparison_knows_its_tables_notes_and_methods(rng):
+    counts, labels = rng.poisson(1, (41, 2, 3)), [None, *"ab" * 20]
+    wide, narrow = (
+        observer.compare(counts, labels, n_folds=4, towards="zero", confidence_level=level)
+        for level in (0.99, 0.5)
+    )
+    assert (wide.table.gain_low < narrow.table.gain_low).all()
+    assert list(wide.tables) == ["observer", "filters"]
+    assert wide.tables["observer"].unit.tolist() == [0, 1]
+    assert wide.notes[0] == 'Dropped 1 trial with no value of "label".'
+    assert "more than one spike" in wide.notes[1]
+    assert "4-fold" in wide.methods[-1]
+    assert "towards a logistic fit" not in wide.methods[-1]
+
+
+def test_a_change_follows_the_onsets():
+    found = observer.rose([30, 10, 20, 15], onsets=[3, 1, 2, 4])
+    np.testing.assert_array_equal(found, [1, np.nan, 1, 0])
+    with pytest.raises(sa.InputError, match='numbers in "lux", which holds "dim"'):
+        observer.rose(pd.Series([1, "dim"], name="lux"))
+    with pytest.raises(sa.InputError, match="one onset for each of the 2"):
+        observer.rose([1, 2], onsets=[0])

@@ -12,7 +12,7 @@ from spikeassay.core.errors import InputError
 from spikeassay.core.responses import BASELINE, ResponsesLike, as_responses
 from spikeassay.core.wording import listed
 
-MAX_BITS = 256
+MAX_BITS = 256  # bounds the work of a fit, which has a weight for each bit
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +40,26 @@ class Words:
 
 
 def words(responses: ResponsesLike, units: Sequence[Hashable] | None = None) -> Words:
-    """Join the bins of one or a few units (by default all) into one binary word a trial."""
+    """Join the bins of one or a few units (by default all) into one binary word a trial.
+
+    Parameters
+    ----------
+    responses
+        ``(trial, unit, time)`` spike counts. A subtracted baseline is added back.
+    units
+        The ids of the units, in the order in which their bins are joined.
+
+    Returns
+    -------
+    Words
+        The words of the trials on which all of these units were observed.
+
+    Examples
+    --------
+    >>> words = sa.observer.words([[[2, 0, 1]], [[0, 0, 1]]])
+    >>> words.bits.astype(int).tolist(), words.crowded
+    ([[1, 0, 1], [0, 0, 1]], 1)
+    """
     array = as_responses(responses)
     counts = (array + array[BASELINE]).round() if BASELINE in array.coords else array
     return words_of(counts.to_numpy(), unit_positions(pd.Index(array["unit"].to_numpy()), units))
@@ -60,10 +79,7 @@ def words_of(counts: Array, columns: Ints) -> Words:
     rows = np.flatnonzero(~np.isnan(joined).any(axis=1))
     joined = joined[rows]
     if np.any(wrong := (joined < 0) | (joined != joined.round())):
-        raise InputError(
-            f"Words are made from spike counts, and a response is {joined[wrong][0]:g}. Give "
-            "counts."
-        )
+        raise InputError(f"A response is {joined[wrong][0]:g}. Give spike counts to make words of.")
     return Words(as_bits(joined), rows, int(np.count_nonzero(joined > 1)))
 
 

@@ -12,7 +12,7 @@ from spikeassay.core.arrays import Array, Floats
 from spikeassay.core.errors import InputError
 from spikeassay.core.wording import counted
 from spikeassay.observer.kernel import Ideal, Towards, ideal
-from spikeassay.observer.linearising import Method, linear_ideal
+from spikeassay.observer.linearising import TIME_LIMIT, Method, linear_ideal
 
 
 class _Observer(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -24,10 +24,8 @@ class _Observer(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         check_classification_targets(y)
         self.classes_, answers = np.unique(y, return_inverse=True)
         if self.classes_.size != 2:
-            raise InputError(
-                "Only binary classification is supported. The labels hold "
-                f"{counted(self.classes_.size, 'class value')}."
-            )
+            found = counted(self.classes_.size, "class value")
+            raise InputError(f"Only binary classification is supported. The labels hold {found}.")
         return ideal(words, answers, epsilon=self.epsilon, towards=self.towards)
 
     def _bits(self, words: ArrayLike) -> Array:
@@ -50,7 +48,20 @@ class _Observer(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
 
 class IdealObserver(_Observer):
-    """`ideal` as a classifier; the fitted observer is ``observer_``."""
+    """`ideal` as a scikit-learn classifier.
+
+    Parameters
+    ----------
+    epsilon, towards
+        As for `ideal`.
+
+    Attributes
+    ----------
+    classes_
+        The two labels; the second means yes.
+    observer_
+        The fitted `Ideal`.
+    """
 
     def __init__(self, *, epsilon: float | None = None, towards: Towards = "logistic") -> None:
         self.epsilon, self.towards = epsilon, towards
@@ -72,7 +83,24 @@ class IdealObserver(_Observer):
 
 
 class LinearIdealObserver(_Observer):
-    """`linear_ideal` as a classifier, with ``coef_``, ``intercept_`` and the whole ``rule_``."""
+    """`linear_ideal` as a scikit-learn classifier.
+
+    Parameters
+    ----------
+    method, time_limit, random_state
+        As for `linearise`, whose `rng` is `random_state`.
+    epsilon, towards
+        As for `ideal`.
+
+    Attributes
+    ----------
+    classes_
+        The two labels; the second means yes.
+    coef_, intercept_
+        The weights ``(1, bit)``, and the negated threshold.
+    rule_
+        The fitted `LinearRule`.
+    """
 
     def __init__(
         self,
@@ -80,7 +108,7 @@ class LinearIdealObserver(_Observer):
         method: Method = "line-search",
         epsilon: float | None = None,
         towards: Towards = "logistic",
-        time_limit: float = 10.0,
+        time_limit: float = TIME_LIMIT,
         random_state: int | None = 0,
     ) -> None:
         self.method, self.epsilon, self.towards = method, epsilon, towards

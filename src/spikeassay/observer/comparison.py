@@ -2,31 +2,37 @@
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy.special import ndtr
 
+from spikeassay.core.arguments import argument
 from spikeassay.core.arrays import Array, Bools, Floats, Ints, Seed
 from spikeassay.core.errors import InputError, require_at_least
+from spikeassay.core.logbook import logged, note, state_method
 from spikeassay.core.parallel import seeded_map
+from spikeassay.core.results import Result, Tables, tidy
 from spikeassay.core.wording import counted, listed
 from spikeassay.observer.binary import unit_positions, words_of
 from spikeassay.observer.kernel import Towards, ideal, logistic_chance
-from spikeassay.observer.linearising import Method, checked_method, linear_ideal
+from spikeassay.observer.linearising import TIME_LIMIT, Method, checked_method, linear_ideal
 from spikeassay.observer.questions import as_question
 from spikeassay.stats.design import Design
-from spikeassay.stats.prepare import Data, Label, prepare
+from spikeassay.stats.intervals import tails
+from spikeassay.stats.levels import CONFIDENCE_LEVEL
+from spikeassay.stats.prepare import Data, Label, Prepared, prepare
 from spikeassay.stats.significance import q_values
 
+_DECODERS = ("ideal", "linear_ideal", "logistic", "majority")  # all but the first are linear
 _TRIALS_WORTH_PROCESSES = 100_000  # over all units: about four seconds on one core
-_DECODERS = ("ideal", "linear_ideal", "logistic", "majority")
-_BOOTSTRAPS = 1000
+_RESAMPLES = 1000  # they fix a standard error to about 2% of itself
+_LEAST_ERROR = 1e-12  # decoders that agree on every trial get p = 0.5, not 0/0
 
 
 @dataclass(frozen=True, eq=False)
-class Comparison:
+class Comparison(Result):
     """How well each unit's spike train answers the question.
 
     Attributes
@@ -34,7 +40,7 @@ class Comparison:
     table
         A row a unit or group. Held-out accuracies ``ideal, linear_ideal, logistic, majority`` and
         of your own decoders, each with a bootstrap ``_se``. ``gain`` is the ideal observer's lead
-        over the best of the three linear rules, with a paired 95% interval, a one-sided p and its
+        over the best of the three linear rules, with a paired interval, a one-sided p and its
         q. Also ``n_trials``, ``n_bits`` and the ``crowded`` share of bins with several spikes.
         The ideal observer is estimated from the trials, and is no upper bound: no gain means that
         none was found, not that linear decoding is optimal.
@@ -46,57 +52,33 @@ class Comparison:
         words are pooled into thirds for this; shorter ones have no row.
     yes
         The value of the label that means yes.
-    notes
-        What was dropped or assumed.
     """
 
     table: pd.DataFrame
     filters: pd.DataFrame
     cubes: pd.DataFrame
     yes: str
-    notes: tuple[str, ...]
+
+    @property
+    def tables(self) -> Tables:
+        """`table` as ``observer``, and ``filters``."""
+        return {"observer": tidy(self.table), "filters": self.filters}
 
 
-@dataclass(frozen=True, eq=False)
-class _Settings:
-    method: Method
-    towards: Towards
-    time_limit: float
-    decoders: Mapping[str, Any]
-    n_folds: int
-
-    def held_out(self, bits: Bools, design: Design, rng: np.random.Generator) -> Bools:
-        """``(decoder, trial)``: whether each trial was answered rightly when held out."""
-        folds, yes = design.folds(self.n_folds, rng), design.codes == 1
-        answers = np.empty((len(_DECODERS) + len(self.decoders), yes.size), bool)
-        for fold in range(folds.max() + 1):
-            train, taught, test = bits[folds != fold], yes[folds != fold], bits[folds == fold]
-            observer = ideal(train, taught, towards=self.towards)
-            rule = linear_ideal(observer, method=self.method, time_limit=self.time_limit, rng=rng)
-            answers[:, folds == fold] = [
-                observer.predict(test),
-                rule.predict(test),
-                logistic_chance(observer.logistic, test) > 0.5,
-                np.full(len(test), taught.mean() > 0.5),
-                *(
-                    _fitted(decoder, train, taught).predict(test.astype(np.float64))
-                    for decoder in self.decoders.values()
-                ),
-            ]
-        return np.asarray(answers == yes)
-
-
+@logged
 def compare(
     responses: Data,
     label: Label = None,
     *,
-    yes: Any = None,
+    period: float | None = None,
+    yes: object = None,
     groups: Sequence[Sequence[Hashable]] | None = None,
     decoders: Mapping[str, Any] | None = None,
     method: Method = "line-search",
     towards: Towards = "logistic",
-    time_limit: float = 10.0,
+    time_limit: float = TIME_LIMIT,
     n_folds: int = 5,
+    confidence_level: float = CONFIDENCE_LEVEL,
     rng: Seed = 0,
     jobs: int | None = None,
 ) -> Comparison:
@@ -104,9 +86,9 @@ def compare(
 
     Parameters
     ----------
-    responses, label
-        As for `spikeassay.prepare`. Each time bin is one bit. The label has two values, or comes
-        from `rose` or `changed`.
+    responses, label, period
+        As for `spikeassay.prepare`. Each time bin is one bit, and a subtracted baseline is added
+        back. The label has two values, or a value `yes`, or comes from `rose` or `changed`.
     yes
         The value that means yes, against all others. By default the later of two.
     groups
@@ -117,125 +99,177 @@ def compare(
         For the linear ideal observer; see `linearise`.
     towards
         For the ideal observer; see `ideal`.
+    n_folds
+        The folds of the one cross-validation.
+    confidence_level
+        The coverage of the gain's interval.
+    rng
+        Seeds the folds, the line search and the bootstrap.
+    jobs
+        Cores to use; by default all. The results do not depend on it.
+
+    Returns
+    -------
+    Comparison
+        Accuracies and gains as shares of trials, and each unit's linear filter.
+
+    References
+    ----------
+    After Iyer and Grzywacz. Their abstract gives no formulas, so the details are our reading.
+
+    Examples
+    --------
+    >>> result = sa.observer.compare(sa.simulate.xor_cell(400, 6), "differ")
+    >>> result.table[["ideal", "linear_ideal", "logistic", "gain"]].round(2)
+          ideal  linear_ideal  logistic  gain
+    unit
+    xor    0.79          0.68      0.51  0.11
     """
     require_at_least(2, n_folds=n_folds)
-    data, answer = as_question(prepare(responses, label).before_subtraction(), yes)
-    settings = _Settings(method, towards, time_limit, decoders or {}, n_folds)
-    if taken := set(settings.decoders) & {*_DECODERS, "gain"}:
+    data, answer = as_question(prepare(responses, label, period=period), yes)
+    if data.baseline is not None:
+        data = data.before_subtraction()
+        note("Words are made of spikes, so no baseline is subtracted from them.")
+    if taken := set(decoders or ()) & {*_DECODERS, "gain"}:
         raise InputError(f"The decoder name {listed(taken)} is taken. Choose another.")
-    ids, times = data.units.index, np.array([np.nan]) if data.time is None else data.time
-    members = (
-        [np.array([i]) for i in range(len(ids))]
-        if groups is None
-        else [unit_positions(ids, g) for g in groups]
+    names, members = data.units.index, list(np.arange(len(data.units))[:, None])
+    if groups is not None:
+        members = [unit_positions(names, group) for group in groups]
+        names = pd.Index([" + ".join(map(str, group)) for group in groups], name="unit")
+    n_bits = max(map(len, members)) * data.values[0, 0].size
+    if checked_method(method, n_bits) != "exact" and time_limit != TIME_LIMIT:
+        raise InputError(f"{argument('time_limit')} applies only to {argument('method', 'exact')}.")
+    plan = _Plan(
+        data, method, towards, time_limit, decoders or {}, n_folds, tails(confidence_level)
     )
-    names = (
-        ids if groups is None else pd.Index([" + ".join(map(str, g)) for g in groups], name="unit")
-    )
-    checked_method(method, max(map(len, members)) * times.size)
+    rng, long = np.random.default_rng(rng), len(members) * len(data.rows) >= _TRIALS_WORTH_PROCESSES
+    found = seeded_map(plan.assess, members, rng=rng, jobs=jobs, title="Observers", processes=long)
+    result = _collected(names, found, answer)
+    _describe(result.table, plan)
+    return result
 
-    def study(
-        columns: Ints, rng: np.random.Generator
-    ) -> tuple[dict[str, float], pd.DataFrame | None, Array | None]:
-        words = words_of(data.values, columns)
+
+class _Assessment(NamedTuple):
+    """One unit's rows of `Comparison.table`, `filters` and `cubes`."""
+
+    scores: dict[str, float]
+    filter: pd.DataFrame | None = None
+    cube: Array | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class _Plan:
+    """What is done for every unit. `quantiles` bound the gain's interval."""
+
+    data: Prepared
+    method: Method
+    towards: Towards
+    time_limit: float
+    decoders: Mapping[str, Any]
+    n_folds: int
+    quantiles: Floats
+
+    def assess(self, columns: Ints, rng: np.random.Generator) -> _Assessment:
+        """Cross-validate the decoders on these units' joined words; fit a filter to all trials."""
+        data, words = self.data, words_of(self.data.values, columns)
         rows, design = data.design.restrict(np.isin(np.arange(data.design.n_trials), words.rows))
         if design.n_conditions < 2:
-            return {"n_trials": 0}, None, None
+            return _Assessment({"n_trials": 0})
         bits = words.bits[np.searchsorted(words.rows, rows)]
-        row = _scores(
-            settings.held_out(bits, design, rng), [*_DECODERS, *settings.decoders], design, rng
+        scores = self._scores(self._held_out(bits, design, rng), design, rng)
+        scores |= {"n_trials": rows.size, "n_bits": bits.shape[1], "crowded": words.crowded_share}
+        observer = ideal(bits, design.codes, towards=self.towards)
+        rule = linear_ideal(observer, method=self.method, time_limit=self.time_limit, rng=rng)
+        times = [np.nan] if data.time is None else data.time.tolist()
+        places = pd.MultiIndex.from_product([data.units.index[columns], times])
+        weights = places.to_frame(index=False, name=["member", "time"]).assign(
+            weight=rule.weights, threshold=rule.threshold, loss=rule.loss, optimal=rule.optimal
         )
-        rule = linear_ideal(
-            ideal(bits, design.codes, towards=towards),
-            method=method,
-            time_limit=time_limit,
-            rng=rng,
-        )
-        place = {"member": ids[columns].repeat(times.size), "time": np.tile(times, columns.size)}
-        sizes = {"n_trials": rows.size, "n_bits": bits.shape[1], "crowded": words.crowded_share}
-        fitted = {
-            "weight": rule.weights,
-            "threshold": rule.threshold,
-            "loss": rule.loss,
-            "optimal": rule.optimal,
-        }
-        return row | sizes, pd.DataFrame(place | fitted), _three_bits(bits, design.codes)
+        return _Assessment(scores, weights, _three_bits(bits, design.codes))
 
-    is_long = len(members) * data.design.n_trials >= _TRIALS_WORTH_PROCESSES
-    studies = seeded_map(
-        study,
-        members,
-        rng=np.random.default_rng(rng),
-        jobs=jobs,
-        title="Observers",
-        processes=is_long,
-    )
-    rows, filters, cubes = zip(*studies, strict=True)
-    table = pd.DataFrame(list(rows), names)
-    if not table["n_trials"].any():
-        raise InputError(
-            "No unit was observed on two trials of each answer. Check the window against the "
-            "observed intervals."
-        )
-    table.insert(
-        table.columns.tolist().index("gain_p") + 1, "gain_q", q_values(table["gain_p"].to_numpy())
-    )
-    stacked = pd.concat(
-        {n: f for n, f in zip(names, filters, strict=True) if f is not None}, names=["unit"]
-    )
-    drawn = pd.DataFrame(
-        {n: cube for n, cube in zip(names, cubes, strict=True) if cube is not None}
-    ).T
-    return Comparison(
-        table,
-        stacked.reset_index("unit").reset_index(drop=True),
-        drawn,
-        answer,
-        (*data.notes, *_notes(table)),
-    )
+    def _held_out(self, bits: Bools, design: Design, rng: np.random.Generator) -> Bools:
+        """``(decoder, trial)``: whether each trial was answered rightly when held out."""
+        folds, yes = design.folds(self.n_folds, rng), design.codes == 1
+        predicted = np.empty((len(_DECODERS) + len(self.decoders), yes.size), bool)
+        for fold in range(folds.max() + 1):
+            train, answers, test = bits[folds != fold], yes[folds != fold], bits[folds == fold]
+            observer = ideal(train, answers, towards=self.towards)
+            rule = linear_ideal(observer, method=self.method, time_limit=self.time_limit, rng=rng)
+            predicted[:, folds == fold] = [
+                observer.predict(test),
+                rule.predict(test),
+                logistic_chance(observer.logistic, test) > 0.5,
+                np.full(len(test), answers.mean() > 0.5),
+                *(_predict(decoder, train, answers, test) for decoder in self.decoders.values()),
+            ]
+        return np.asarray(predicted == yes)
+
+    def _scores(self, correct: Bools, design: Design, rng: np.random.Generator) -> dict[str, float]:
+        """Accuracies and the paired gain, from one set of resamples of trials, or of blocks."""
+        pooled = design.unstratified()
+        weights = pooled.bootstrap_weights(_RESAMPLES, rng)
+        accuracy, resampled = correct.mean(axis=1), correct @ weights.T / weights.sum(axis=1)
+        if pooled.replicates.min() < 2:  # a lone block resamples to itself, and shows no error
+            resampled *= np.nan
+        scores: dict[str, float] = {}
+        for i, name in enumerate([*_DECODERS, *self.decoders]):
+            scores |= {name: accuracy[i], f"{name}_se": resampled[i].std()}
+        linear = slice(1, len(_DECODERS))
+        leads, resampled_leads = accuracy[0] - accuracy[linear], resampled[0] - resampled[linear]
+        low, high = np.quantile(resampled_leads.min(axis=0), self.quantiles)
+        # The ideal observer must beat each linear rule, so the largest p counts.
+        z = leads / resampled_leads.std(axis=1).clip(_LEAST_ERROR)
+        p = ndtr(-z).max() if design.testable else np.nan
+        return scores | {"gain": leads.min(), "gain_low": low, "gain_high": high, "gain_p": p}
 
 
-def _fitted(decoder: Any, train: Bools, answers: Bools) -> Any:
-    from sklearn.base import clone
+def _predict(decoder: Any, train: Bools, answers: Bools, test: Bools) -> Any:
+    from sklearn.base import clone  # slow to load, and only the caller's own decoders need it
 
-    return clone(decoder).fit(train.astype(np.float64), answers)
-
-
-def _scores(
-    correct: Bools, names: list[str], design: Design, rng: np.random.Generator
-) -> dict[str, float]:
-    """Accuracies and the paired gain, from one set of resamples of trials, or of blocks."""
-    pooled = design if design.blocked else Design(0 * design.codes, design.conditions[:1])
-    weights = pooled.bootstrap_weights(_BOOTSTRAPS, rng)
-    resampled: Floats = correct @ weights.T / weights.sum(axis=1)
-    if pooled.replicates.min() < 2:
-        resampled *= np.nan
-    accuracy = correct.mean(axis=1)
-    row: dict[str, float] = {}
-    for name, mean, spread in zip(names, accuracy, resampled.std(axis=1), strict=True):
-        row |= {name: mean, f"{name}_se": spread}
-    linear = slice(1, len(_DECODERS))
-    leads, errors = accuracy[0] - accuracy[linear], np.std(resampled[0] - resampled[linear], axis=1)
-    low, high = np.quantile(resampled[0] - resampled[linear].max(axis=0), [0.025, 0.975])
-    # Nonlinearity helps only if the ideal observer beats each linear rule: the largest p counts.
-    p = ndtr(-leads / errors.clip(1e-12)).max() if design.testable else np.nan
-    return row | {"gain": leads.min(), "gain_low": low, "gain_high": high, "gain_p": p}
+    return clone(decoder).fit(train.astype(np.float64), answers).predict(test.astype(np.float64))
 
 
 def _three_bits(bits: Bools, answers: Ints) -> Array | None:
+    """The ideal observer's answers to whether each third of a word held a spike."""
     if bits.shape[1] < 3:
         return None
     thirds = np.column_stack([part.any(axis=1) for part in np.array_split(bits, 3, axis=1)])
     return ideal(thirds, answers, towards="zero").advantage() > 0
 
 
-def _notes(table: pd.DataFrame) -> list[str]:
-    notes = []
+def _collected(names: pd.Index, found: list[_Assessment], yes: str) -> Comparison:
+    table = pd.DataFrame([each.scores for each in found], names)
+    if not table["n_trials"].any():
+        raise InputError(
+            "No unit was observed on two trials of each answer. Check the window against the "
+            "observed intervals."
+        )
+    table.insert(list(table).index("gain_p") + 1, "gain_q", q_values(table["gain_p"].to_numpy()))
+    fitted = {
+        name: each for name, each in zip(names, found, strict=True) if each.filter is not None
+    }
+    filters = pd.concat({name: each.filter for name, each in fitted.items()}, names=["unit"])
+    cubes = pd.DataFrame(
+        {name: each.cube for name, each in fitted.items() if each.cube is not None}
+    )
+    return Comparison(table, filters.reset_index("unit").reset_index(drop=True), cubes.T, yes)
+
+
+def _describe(table: pd.DataFrame, plan: _Plan) -> None:
     if (crowded := table["crowded"].mean()) > 0:
-        notes.append(
+        note(
             f"{crowded:.1%} of bins held more than one spike ({table['crowded'].max():.1%} in the "
             "worst unit); a word counts them as one."
         )
     if unseen := (table["n_trials"] == 0).sum():
-        notes.append(f"{counted(unseen, 'unit')} had too few observed trials of one answer.")
-    return notes
+        note(f"{counted(unseen, 'unit')} had too few observed trials of one answer.")
+    target = " towards a logistic fit" if plan.towards == "logistic" else ""
+    test = ", with the false-discovery rate held over units" if table["gain_q"].count() else ""
+    state_method(
+        "Spike trains were binned into binary words. An ideal observer (after Iyer and Grzywacz) "
+        f"was estimated by kernel smoothing on the Hamming cube{target}, with the bandwidth chosen "
+        "by leave-one-out inside each training fold, and was linearised at least loss by the "
+        f"{plan.method} method. Its accuracy in {plan.n_folds}-fold cross-validation was compared "
+        "with that of the linear ideal observer, logistic regression and the majority answer by a "
+        f"paired bootstrap{test}."
+    )

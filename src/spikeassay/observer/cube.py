@@ -7,16 +7,37 @@ from numpy.typing import ArrayLike
 from spikeassay.core.arrays import Array, Bools, Floats, Ints
 from spikeassay.core.errors import InputError
 
-MAX_CUBE_BITS = 24
+_MOST_LISTED_BITS = 24  # the list then takes 400 MB
+_SHORTEST_VECTOR = 8  # shorter runs of words are not worth a vectorised loop
+
+
+def require_bits(n_bits: int, most: int, purpose: str, remedy: str = "wider bins") -> None:
+    """Refuse words of more than `most` bits."""
+    if n_bits > most:
+        raise InputError(
+            f"Words of {n_bits} bits are too long {purpose}; the limit is {most}. Use {remedy}."
+        )
 
 
 def all_words(n_bits: int) -> Bools:
-    """List the cube's words ``(word, bit)``, by index."""
-    if n_bits > MAX_CUBE_BITS:
-        raise InputError(
-            f"Words of {n_bits} bits are too long to list; the limit is {MAX_CUBE_BITS}. Use "
-            "wider bins."
-        )
+    """List the words of a cube, by index.
+
+    Parameters
+    ----------
+    n_bits
+        The length of a word; at most 24.
+
+    Returns
+    -------
+    numpy.ndarray
+        ``(word, bit)``, true for a spike. Word x has the index Σ x_j 2^j.
+
+    Examples
+    --------
+    >>> sa.observer.all_words(2).astype(int).tolist()
+    [[0, 0], [1, 0], [0, 1], [1, 1]]
+    """
+    require_bits(n_bits, _MOST_LISTED_BITS, "to list")
     indices = np.arange(2**n_bits, dtype="<u4").view(np.uint8).reshape(-1, 4)
     return np.unpackbits(indices, axis=1, count=n_bits, bitorder="little").view(bool)
 
@@ -41,6 +62,23 @@ def smooth(counts: ArrayLike, epsilon: float) -> Floats:
 
     D is the Hamming distance, so this is a Gaussian of width h with ε = 1/(1 + exp(1/2h²)). It
     factors over bits, and takes one pass for each.
+
+    Parameters
+    ----------
+    counts
+        ``(..., word)``: a value for each of the 2^N words, by index.
+    epsilon
+        The chance that the kernel flips a bit.
+
+    Returns
+    -------
+    numpy.ndarray
+        The smoothed values, with the same shape and the same sum.
+
+    Examples
+    --------
+    >>> sa.observer.smooth([100, 0, 0, 0], 0.1)
+    array([81.,  9.,  9.,  1.])
     """
     smoothed = np.array(counts, np.float64, order="C")
     _butterflies(smoothed.reshape(-1), bits_of(smoothed), epsilon)
@@ -49,12 +87,12 @@ def smooth(counts: ArrayLike, epsilon: float) -> Floats:
 
 @njit(cache=True, nogil=True)
 def _butterflies(values: Floats, n_bits: int, epsilon: float) -> None:
+    """For each bit, let every two words that differ only in it exchange a share `epsilon`."""
     for bit in range(n_bits):
         half = 1 << bit
-        if half < 8:
-            # Runs this short are not worth a vectorised loop.
+        if half < _SHORTEST_VECTOR:
             for pair in range(values.size // 2):
-                i = np.uint64(pair + (pair & -half))
+                i = np.uint64(pair + (pair & -half))  # `pair` with a zero put in at this bit
                 j = i + np.uint64(half)
                 flow = epsilon * (values[j] - values[i])
                 values[i] += flow

@@ -5,7 +5,9 @@ from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.special import expit
 
+from spikeassay.core.arguments import argument
 from spikeassay.core.arrays import Array, Bools, Floats
 from spikeassay.core.errors import InputError, find_name
 from spikeassay.observer.binary import Words, as_bits
@@ -14,12 +16,15 @@ from spikeassay.stats.logistic import Logistic
 
 Towards = Literal["logistic", "zero"]
 
-EPSILONS = np.array(
-    [0.001, 0.002, 0.005, 0.01, 0.02, 0.03, 0.05, 0.07, 0.1, 0.14, 0.2, 0.27, 0.35, 0.45]
-)
+# The bandwidths and strengths of the prior from which leave-one-out validation chooses.
+_EPSILONS = (0.001, 0.002, 0.005, 0.01, 0.02, 0.03, 0.05, 0.07, 0.1, 0.14, 0.2, 0.27, 0.35, 0.45)
 _PSEUDO_TRIALS = np.array([0.3, 1.0, 3.0, 10.0, 30.0])
 _EVIDENCE = 2.0  # standard errors of leave-one-out gain, before the logistic fit is left
-_LARGEST_CUBE = 20
+_MOST_CUBE_BITS = 20  # a row of values on the cube then takes 8 MB
+_STEPS_A_DISTANCE = 4  # what a direct sum's term is taken to cost, in steps of `smooth`
+_SMALL_CUBE_STEPS = 2**12  # so few steps cost less than setting up the direct sums
+_DISTANCES_AT_ONCE = 2**22  # 32 MB
+_TINY = 1e-300  # stands in for a kernel sum of zero, in a ratio or a logarithm
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,9 +52,8 @@ class Ideal:
 
     def advantage(self, words: Words | ArrayLike | None = None) -> Floats:
         """D = P(word, yes) - P(word, no), for these words or else for the whole cube."""
-        chance, density = self._at(
-            all_words(self.seen.shape[1]) if words is None else as_bits(words)
-        )
+        bits = all_words(self.seen.shape[1]) if words is None else as_bits(words)
+        chance, density = self._at(bits)
         return (2 * chance - 1) * density
 
     def probability(self, words: Words | ArrayLike) -> Floats:
@@ -61,21 +65,18 @@ class Ideal:
         return self.probability(words) > 0.5
 
     def _at(self, words: Bools) -> tuple[Floats, Floats]:
-        if words.shape[1] != self.seen.shape[1]:
-            raise InputError(
-                f"The words have {words.shape[1]} bits, and the observer was trained on "
-                f"{self.seen.shape[1]}."
-            )
-        total = self.counts.sum(axis=0)
+        """Each word's chance of yes, and its probability."""
+        n_bits, trained = words.shape[1], self.seen.shape[1]
+        if n_bits != trained:
+            raise InputError(f"The words have {n_bits} bits, but those in training had {trained}.")
         prior = logistic_chance(self.logistic, self.seen) if self.pseudo_trials else 0.5
-        values = np.array([total, self.counts[1] - total * prior])
-        near, surplus = _kernel_sums(self.seen, values, words, np.array([self.epsilon]))[0]
-        density = near * (1 - self.epsilon) ** words.shape[1] / total.sum()
+        values = _trials_and_residuals(self.counts, prior)
+        near, residual = _kernel_sums(self.seen, values, words, np.array([self.epsilon]))[0]
+        density = near * (1 - self.epsilon) ** n_bits / self.counts.sum()
         if not self.pseudo_trials:
-            return 0.5 + surplus / near.clip(1e-300), density
-        return (logistic_chance(self.logistic, words) + surplus / (near + self.pseudo_trials)).clip(
-            0, 1
-        ), density
+            return 0.5 + residual / near.clip(_TINY), density
+        chance = logistic_chance(self.logistic, words) + residual / (near + self.pseudo_trials)
+        return chance.clip(0, 1), density
 
 
 def ideal(
@@ -85,77 +86,97 @@ def ideal(
     epsilon: float | None = None,
     towards: Towards = "logistic",
 ) -> Ideal:
-    """Estimate the ideal observer from ``(trial, bit)`` words and their true or false answers.
+    """Estimate the ideal observer, which gives the more probable answer to each word.
 
     Parameters
     ----------
+    words
+        ``(trial, bit)``; anything above zero is a spike.
+    answers
+        True or false for each trial.
     epsilon
         The bandwidth, between 0 and 0.5; by default chosen by leaving out one trial at a time.
     towards
         Where there are few trials, fall back on the ``"logistic"`` fit; or on ``"zero"``
         advantage, which is plain kernel density estimation.
+
+    Returns
+    -------
+    Ideal
+        The fitted observer.
+
+    References
+    ----------
+    After Iyer and Grzywacz. Their abstract gives no formulas, so the details are our reading.
+
+    Examples
+    --------
+    >>> words = sa.observer.all_words(2).repeat(20, axis=0)
+    >>> observer = sa.observer.ideal(words, words[:, 0] != words[:, 1])
+    >>> observer.predict([[0, 0], [0, 1], [1, 1]]).tolist()
+    [False, True, False]
     """
     bits, yes = as_bits(words), np.asarray(answers)
     if yes.shape != (len(bits),) or not np.isin(yes, (0, 1)).all():
         raise InputError(f"Give one answer, true or false, for each of the {len(bits):,} words.")
     if yes.all() or not yes.any():
-        raise InputError(
-            f"Every answer is {'yes' if yes.all() else 'no'}. An observer needs trials of both."
-        )
+        raise InputError(f"Every answer is {'yes' if yes.all() else 'no'}. Give trials of both.")
     if epsilon is not None and not 0 < epsilon <= 0.5:
-        raise InputError(f"epsilon is {epsilon:g}. Give a number above 0 and up to 0.5.")
-    packed = np.ascontiguousarray(np.packbits(bits, axis=1))
-    _, first, word = np.unique(
-        packed.view(f"V{packed.shape[1]}").ravel(), return_index=True, return_inverse=True
-    )
-    seen = bits[first]
-    counts = (
-        np.bincount(word + first.size * yes.astype(np.int64), minlength=2 * first.size)
-        .reshape(2, -1)
-        .astype(np.float64)
-    )
+        raise InputError(f"{argument('epsilon', epsilon)} must be above 0 and at most 0.5.")
+    seen, counts = _distinct(bits, yes)
     logistic = fit_logistic(np.vstack([seen, seen]), np.repeat([0, 1], len(seen)), counts.ravel())
-    choices = EPSILONS if epsilon is None else np.array([epsilon])
+    choices = np.array(_EPSILONS if epsilon is None else [epsilon])
     if find_name(towards, ["logistic", "zero"], what="target of smoothing") == "zero":
         return Ideal(seen, counts, _plain_bandwidth(seen, counts, choices), logistic, 0.0)
     chosen, pseudo_trials = _departure(seen, counts, logistic_chance(logistic, seen), choices)
     return Ideal(seen, counts, chosen, logistic, pseudo_trials)
 
 
-def fit_logistic(words: Array, answers: Array, emphasis: Floats, c: float = 1.0) -> Floats:
+def _distinct(bits: Bools, yes: Array) -> tuple[Bools, Floats]:
+    """The distinct words, and their ``(2, word)`` trials of no and of yes."""
+    # Sorting each word as one string of bytes is much quicker than `np.unique` along an axis.
+    packed = np.ascontiguousarray(np.packbits(bits, axis=1))
+    keys = packed.view(f"V{packed.shape[1]}").ravel()
+    _, first, word = np.unique(keys, return_index=True, return_inverse=True)
+    counts = np.bincount(word + first.size * yes.astype(np.int64), minlength=2 * first.size)
+    return bits[first], counts.reshape(2, -1).astype(np.float64)
+
+
+def _trials_and_residuals(counts: Floats, prior: Floats | float) -> Floats:
+    """``(2, word)``: each word's trials, and its yes answers beyond those that `prior` expects."""
+    trials = counts.sum(axis=0)
+    return np.array([trials, counts[1] - trials * prior])
+
+
+def fit_logistic(words: Array, answers: Array, word_weights: Floats, c: float = 1.0) -> Floats:
     """Weighted logistic regression; returns the weights, with the intercept last."""
-    centre = emphasis @ words / emphasis.sum()
+    centre = word_weights @ words / word_weights.sum()
     solver = Logistic(words - centre, 2, c=c, tolerance=1e-6)
-    weights = solver.fit(answers[None], trial_weights=emphasis[None])[0, 0].astype(np.float64)
+    weights = solver.fit(answers[None], trial_weights=word_weights[None])[0, 0].astype(np.float64)
     weights[-1] -= weights[:-1] @ centre
     return np.asarray(weights)
 
 
 def logistic_chance(weights: Floats, words: Bools) -> Floats:
     """The chance of yes under logistic weights."""
-    return np.asarray(0.5 + 0.5 * np.tanh((words @ weights[:-1] + weights[-1]) / 2))
+    return np.asarray(expit(words @ weights[:-1] + weights[-1]))
 
 
 def _plain_bandwidth(seen: Bools, counts: Floats, choices: Floats) -> float:
     """Maximise the leave-one-out log probability of each trial's own answer."""
     sums = _kernel_sums(seen, counts, seen, choices)
-    own = (sums - 1).clip(1e-300)
-    return float(
-        choices[np.sum(counts * np.log(own / (own + sums[:, ::-1])), axis=(1, 2)).argmax()]
-    )
+    own, other = (sums - 1).clip(_TINY), sums[:, ::-1]
+    log_likelihood = np.sum(counts * np.log(own / (own + other)), axis=(1, 2))
+    return float(choices[log_likelihood.argmax()])
 
 
 def _departure(seen: Bools, counts: Floats, prior: Floats, choices: Floats) -> tuple[float, float]:
     """Choose the bandwidth and pseudo-trials with which to smooth the logistic fit's residuals."""
-    total = counts.sum(axis=0)
-    near, surplus = _kernel_sums(
-        seen, np.array([total, counts[1] - total * prior]), seen, choices
-    ).swapaxes(0, 1)
+    sums = _kernel_sums(seen, _trials_and_residuals(counts, prior), seen, choices)
+    near, residual = sums[:, 0, None, None], sums[:, 1, None, None]
     errors = np.array([-prior, 1 - prior])
     # (bandwidth, pseudo-trials, answer, word): the correction that the other trials would make.
-    shift = (surplus[:, None, None] - errors) / (
-        near[:, None, None] - 1 + _PSEUDO_TRIALS[:, None, None]
-    )
+    shift = (residual - errors) / (near - 1 + _PSEUDO_TRIALS[:, None, None])
     gains = errors**2 - (errors - shift) ** 2
     gain, squares = np.sum(counts * gains, axis=(2, 3)), np.sum(counts * gains**2, axis=(2, 3))
     best = np.unravel_index(gain.argmax(), gain.shape)
@@ -169,23 +190,18 @@ def _kernel_sums(seen: Bools, values: Floats, words: Bools, epsilons: Floats) ->
     Butterflies on the whole cube, or direct sums over the words seen, whichever is less work.
     """
     n_bits = seen.shape[1]
-    if n_bits <= _LARGEST_CUBE and n_bits * 2**n_bits < 4 * len(seen) * len(words) + 2**12:
+    direct_steps = _STEPS_A_DISTANCE * len(seen) * len(words)
+    if n_bits <= _MOST_CUBE_BITS and n_bits * 2**n_bits < direct_steps + _SMALL_CUBE_STEPS:
         cube, at = np.zeros((len(values), 2**n_bits)), word_indices(words)
         cube[:, word_indices(seen)] = values
         return np.array([smooth(cube, e)[:, at] / (1 - e) ** n_bits for e in epsilons])
     signs, sums = np.where(seen, 1, -1).astype(np.float32), []
     weights = (epsilons / (1 - epsilons))[:, None] ** np.arange(n_bits + 1)
-    for part in np.array_split(words, len(seen) * len(words) // 2**22 + 1):
-        distances = (n_bits - signs @ np.where(part, 1, -1).astype(np.float32).T).astype(
-            np.int64
-        ) // 2
-        cells = (distances * len(part) + np.arange(len(part))).ravel()
-        by_distance = [
-            np.bincount(cells, row.repeat(len(part)), (n_bits + 1) * len(part)) for row in values
-        ]
-        sums.append(
-            np.einsum(
-                "ed,rdw->erw", weights, np.reshape(by_distance, (len(values), n_bits + 1, -1))
-            )
-        )
+    for part in np.array_split(words, len(seen) * len(words) // _DISTANCES_AT_ONCE + 1):
+        agreement = signs @ np.where(part, 1, -1).astype(np.float32).T
+        distances = (n_bits - agreement).astype(np.int64) // 2
+        # Summed by distance first, the values serve every bandwidth.
+        cells, size = (distances * len(part) + np.arange(len(part))).ravel(), n_bits + 1
+        totals = [np.bincount(cells, row.repeat(len(part)), size * len(part)) for row in values]
+        sums.append(np.einsum("ed,rdw->erw", weights, np.reshape(totals, (len(values), size, -1))))
     return np.concatenate(sums, axis=2)

@@ -6,8 +6,13 @@ from numba import njit
 from spikeassay.core.arrays import Array, Bools, Floats, Ints
 from spikeassay.observer.kernel import fit_logistic
 
-_NOISE = (0.1, 0.3, 1.0)
-_RESTARTS, _WORDS_WITH_ALL_RESTARTS = 30, 2**11
+_NOISE = (0.1, 0.3, 1.0)  # how far restarts move a rule of length 1, in rotation
+_JITTER = 1e-6  # parts the words that the first rule scores alike
+_RESTARTS, _WORDS_WITH_ALL_RESTARTS = 30, 2**11  # more words get fewer, to bound the time
+_RIDGE = 1e-6  # only keeps the starting weights finite
+_LEAST_GAIN = 1e-13  # a smaller share of the total advantage is rounding error
+_LEAST_GAP = 1e-10  # words whose scores are closer cannot be told apart
+_MARGIN = 0.1  # how far a move goes beyond the last word that crosses zero
 
 
 def loss_of(rule: Floats, words: Array, advantage: Floats) -> float:
@@ -19,15 +24,14 @@ def line_search(words: Bools, advantage: Floats, rng: np.random.Generator) -> Fl
     """Descend from a logistic fit, and then from noisy copies of the best rule so far."""
     size, columns = words.shape[1] + 1, np.ascontiguousarray(words.T)
     numbers, total = words.astype(np.float64), np.abs(advantage).sum()
-    best = fit_logistic(
-        words, advantage > 0, np.abs(advantage) * (len(words) / total), c=1e6 / len(words)
-    )
+    word_weights = np.abs(advantage) * (len(words) / total)
+    best = fit_logistic(words, advantage > 0, word_weights, c=1 / _RIDGE / len(words))
     least = np.inf
     for restart in range(1 + min(_RESTARTS, _RESTARTS * _WORDS_WITH_ALL_RESTARTS // len(words))):
-        noise = _NOISE[(restart - 1) % 3] / np.sqrt(size) if restart else 1e-6
+        noise = _NOISE[(restart - 1) % len(_NOISE)] / np.sqrt(size) if restart else _JITTER
         rule = best / (np.linalg.norm(best) or 1) + rng.normal(0, noise, size)
         scores = numbers @ rule[:-1] + rule[-1]
-        _descend(rule, scores, np.argsort(scores), columns, advantage, 1e-13 * total)
+        _descend(rule, scores, np.argsort(scores), columns, advantage, _LEAST_GAIN * total)
         if (loss := loss_of(rule, numbers, advantage)) < least:
             best, least = rule, loss
         if least == 0:
@@ -50,7 +54,7 @@ def _best_move(
         up = -scores[rising[i]] if i >= 0 else np.inf
         down = scores[falling[j]] if j < falling.size else np.inf
         t = min(up, down)
-        if t - last > 1e-10 and (value > best or last == -np.inf):
+        if t - last > _LEAST_GAP and (value > best or last == -np.inf):
             best, best_low, best_high = value, last, t
         if last <= 0:
             now = value
@@ -64,7 +68,7 @@ def _best_move(
             j += 1
         last = t
     if best_low == -np.inf or best_high == np.inf:
-        return (best_high - 0.1 if best_low == -np.inf else best_low + 0.1), best - now
+        return (best_high - _MARGIN if best_low == -np.inf else best_low + _MARGIN), best - now
     return (best_low + best_high) / 2, best - now
 
 
@@ -72,25 +76,25 @@ def _best_move(
 def _descend(
     rule: Floats, scores: Floats, order: Ints, columns: Array, advantage: Floats, least_gain: float
 ) -> None:
-    """Move each weight in three ways, and the intercept, until nothing improves."""
+    """Move each weight in turn, and then the intercept, until nothing improves.
+
+    A move raises the scores of the words that have the bit, lowers those of the others, or does
+    both. `order` keeps the words sorted by score: either set stays sorted, so a merge restores it.
+    """
     n_bits, n_words = columns.shape
-    ones, zeros, none = np.empty_like(order), np.empty_like(order), order[:0]
+    ones, zeros = np.empty_like(order), np.empty_like(order)
     bit = since_gain = 0
     while since_gain <= n_bits:
         n_ones = n_zeros = 0
         for word in order:
-            ones[n_ones] = zeros[n_zeros] = word
+            ones[n_ones] = zeros[n_zeros] = word  # writing both avoids a branch
             is_one = bit == n_bits or columns[bit, word]
             n_ones += is_one
             n_zeros += not is_one
         step = gain = up = down = 0.0
         for rise, fall in ((1.0, 0.0), (0.0, 1.0), (1.0, 1.0)):
-            t, gained = _best_move(
-                scores,
-                advantage,
-                ones[:n_ones] if rise else none,
-                zeros[:n_zeros] if fall else none,
-            )
+            rising, falling = ones[: n_ones if rise else 0], zeros[: n_zeros if fall else 0]
+            t, gained = _best_move(scores, advantage, rising, falling)
             if gained > gain:
                 step, gain, up, down = t, gained, rise, fall
         since_gain += 1

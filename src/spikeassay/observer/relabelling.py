@@ -8,7 +8,11 @@ from spikeassay.core.arrays import Array, Bools, Floats, Ints
 from spikeassay.observer.cube import bits_of
 from spikeassay.observer.separable import pair_sums, separating_rule, signed_words, tally
 
+LOSS_TOLERANCE = 1e-11  # losses this close differ by rounding error
 _SCALE = 1e6  # the solver's tolerances are absolute
+_LEAST_COST = 1e-15  # undoing a flip costs nothing, and must not divide by zero
+_CUTS_A_WORD = 4  # constraints added in a round, which keeps each integer program small
+_LEAST_WEIGHT = 1e-9  # less is the solver's zero
 
 
 def greedy_flips(advantage: Floats) -> Floats | None:
@@ -20,7 +24,7 @@ def greedy_flips(advantage: Floats) -> Floats | None:
         # What each word's pairs would meet, were it a no and were it a yes.
         as_no, as_yes = (tallies[1 - side][sums[yes == side]].sum(axis=0) for side in (0, 1))
         removed = np.where(yes, as_yes - as_no, as_no - as_yes)
-        word = np.argmax(removed / np.where(yes == ideal, np.abs(advantage), 0).clip(1e-15))
+        word = np.argmax(removed / np.where(yes == ideal, np.abs(advantage), 0).clip(_LEAST_COST))
         if removed[word] <= 0:
             return None
         others = np.arange(yes.size) != word
@@ -43,7 +47,7 @@ def exact_optimum(
 
     deadline, sums = monotonic() + time_limit, pair_sums(bits_of(advantage))
     yes, bound, blocks, limits = advantage > 0, 0.0, [], []
-    while bound < known_loss - 1e-11:
+    while bound < known_loss - LOSS_TOLERANCE:
         cuts = _violations(sums, yes, np.abs(advantage))
         if not cuts.size:
             if (rule := separating_rule(yes)) is not None:
@@ -51,12 +55,8 @@ def exact_optimum(
             cuts = _certificate(yes)[None]
         # Each row of words may not keep all of its present labels.
         rows = np.repeat(np.arange(len(cuts)), cuts.shape[1])
-        blocks.append(
-            csr_array(
-                (np.where(yes[cuts], 1.0, -1.0).ravel(), (rows, cuts.ravel())),
-                (len(cuts), yes.size),
-            )
-        )
+        signs = np.where(yes[cuts], 1.0, -1.0).ravel()
+        blocks.append(csr_array((signs, (rows, cuts.ravel())), (len(cuts), yes.size)))
         limits.append(yes[cuts].sum(axis=1) - 1)
         solved = milp(
             -_SCALE * advantage,
@@ -73,20 +73,19 @@ def exact_optimum(
 
 
 def _violations(sums: Array, yes: Bools, cost: Floats) -> Ints:
-    """Up to four quadruples a word, those that are dearest to mend first."""
+    """``(violation, 4)``: the words of opposite vectors, those that cost most to mend first."""
     first, second = np.triu_indices(yes.size, 1)
     alike = np.flatnonzero(yes[first] == yes[second])
     alike = alike[np.argsort(np.minimum(cost[first[alike]], cost[second[alike]]), kind="stable")]
     first, second = first[alike], second[alike]
     side, total = yes[first].astype(np.int64), sums[first, second]
-    dearest = np.full((2, sums[-1, -1] + 1), -1)
-    np.maximum.at(dearest, (side, total), np.arange(alike.size))
-    partner = dearest[1 - side, total]
+    costliest = np.full((2, sums[-1, -1] + 1), -1)
+    np.maximum.at(costliest, (side, total), np.arange(alike.size))
+    partner = costliest[1 - side, total]
     pairs = np.flatnonzero(partner >= 0)
-    pairs = pairs[np.argsort(-np.minimum(pairs, partner[pairs]), kind="stable")[: 4 * yes.size]]
-    return np.column_stack(
-        [first[pairs], second[pairs], first[partner[pairs]], second[partner[pairs]]]
-    )
+    pairs = pairs[np.argsort(-np.minimum(pairs, partner[pairs]), kind="stable")]
+    pairs = pairs[: _CUTS_A_WORD * yes.size]
+    return np.column_stack([word[p] for p in (pairs, partner[pairs]) for word in (first, second)])
 
 
 def _certificate(yes: Bools) -> Ints:
@@ -95,4 +94,4 @@ def _certificate(yes: Bools) -> Ints:
 
     balance = np.vstack([signed_words(yes).T, np.ones(yes.size)])
     solved = linprog(np.zeros(yes.size), A_eq=balance, b_eq=np.eye(len(balance))[-1])
-    return np.flatnonzero(np.asarray(solved.x) > 1e-9)
+    return np.flatnonzero(np.asarray(solved.x) > _LEAST_WEIGHT)

@@ -6,10 +6,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from spikeassay.core.arrays import Array, Bools, Floats, Ints
-from spikeassay.core.errors import InputError
-from spikeassay.observer.cube import all_words, bits_of
+from spikeassay.observer.cube import all_words, bits_of, require_bits
 
-MAX_BITS = 12
+_MOST_BITS = 12  # the sums of all pairs of words then take 64 MB
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,27 +37,42 @@ class Separability:
 
 
 def separability(labels: ArrayLike) -> Separability:
-    """Test a true or false label for each word of the cube, by index, for linear separability."""
+    """Test whether a linear rule can give a labelling of the cube.
+
+    Parameters
+    ----------
+    labels
+        True or false for each word of up to 12 bits, by index.
+
+    Returns
+    -------
+    Separability
+        The verdict, with a rule or a violation that proves it.
+
+    References
+    ----------
+    After Iyer and Grzywacz. Their abstract gives no formulas, so the details are our reading.
+
+    Examples
+    --------
+    >>> sa.observer.separability([False, False, False, True]).separable
+    True
+    >>> sa.observer.separability([False, True, True, False]).violation
+    (1, 2, 0, 3)
+    """
     yes = np.asarray(labels, bool)
     n_bits = bits_of(yes)
-    if n_bits > MAX_BITS:
-        raise InputError(
-            f"Words of {n_bits} bits are too long for the criterion; the limit is {MAX_BITS}. Use "
-            "wider bins."
-        )
+    require_bits(n_bits, _MOST_BITS, "for the criterion")
     sums = pair_sums(n_bits)
     both = tally(sums, yes) * tally(sums, ~yes)
     if both.any():
         first, second = np.nonzero(np.triu(sums == both.argmax(), 1))
         pairs = [np.flatnonzero(side[first] & side[second])[0] for side in (yes, ~yes)]
-        return Separability(
-            int(both.sum()),
-            tuple(int(words[p]) for p in pairs for words in (first, second)),
-            None,
-            None,
-        )
-    rule = separating_rule(yes)
-    return Separability(0, None, *((None, None) if rule is None else (rule[:-1], float(-rule[-1]))))
+        violation = tuple(int(words[pair]) for pair in pairs for words in (first, second))
+        return Separability(int(both.sum()), violation, None, None)
+    if (rule := separating_rule(yes)) is None:
+        return Separability(0, None, None, None)
+    return Separability(0, None, rule[:-1], float(-rule[-1]))
 
 
 def pair_sums(n_bits: int) -> Array:
@@ -81,7 +95,7 @@ def signed_words(yes: Bools) -> Floats:
 
 def separating_rule(yes: Bools) -> Floats | None:
     """Solve y·(w·x + b) ≥ 1; return w with b last, or None if that is infeasible."""
-    from scipy.optimize import linprog
+    from scipy.optimize import linprog  # slow to load, and the default method needs none
 
     signed = signed_words(yes)
     solved = linprog(np.zeros(signed.shape[1]), -signed, -np.ones(yes.size), bounds=(None, None))

@@ -135,6 +135,10 @@ class Design:
         """Return the design whose shuffles stay within these groups of trials, such as folds."""
         return replace(self, strata=strata)
 
+    def unstratified(self) -> Design:
+        """Return the design whose bootstrap lets the conditions' sizes vary, unless in blocks."""
+        return self if self.blocked else Design(np.zeros_like(self.codes), self.conditions[:1])
+
     def shuffles(self, n: int, rng: np.random.Generator) -> Ints:
         """Draw ``(n, trial)`` codes under the null hypothesis; each keeps the class sizes.
 
