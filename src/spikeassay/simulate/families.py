@@ -11,6 +11,8 @@ from spikeassay.core.errors import find_name, require_at_least
 
 Rng = np.random.Generator
 
+_TINY = 1e-300  # keeps the logarithm of an impossible count finite
+
 
 @dataclass(frozen=True, eq=False)
 class KnownCells:
@@ -65,6 +67,17 @@ def known_cells(
         Each cell's mean over stimuli is uniform in this range.
     rng
         Seeds the parameters and the trials.
+
+    Returns
+    -------
+    KnownCells
+        The counts, and each cell's true information in bits.
+
+    Examples
+    --------
+    >>> cells = sa.simulate.known_cells(3, 8, 20, profile="sharp")
+    >>> cells.counts.shape, cells.bits.round(2)
+    ((160, 3), array([0.24, 0.44, 0.36]))
     """
     require_at_least(1, n_cells=n_cells, n_stimuli=n_stimuli, n_repeats=n_repeats)
     tuning = _PROFILES[find_name(profile, _PROFILES, what="profile")]
@@ -76,10 +89,10 @@ def known_cells(
         angles = 2 * np.pi * (np.arange(n_stimuli) / n_stimuli + generator.random())
         shape = tuning(angles, generator)
         means = (generator.uniform(*mean_count) * shape / shape.mean())[:, None]
-        support = np.arange(4 * means.max() + 40)
+        support = np.arange(4 * means.max() + 40)  # the tail beyond is cut off
         chances = np.maximum(distribution(support, means, generator), 0)
         chances /= chances.sum(axis=1, keepdims=True)
-        bits[cell], variance[cell] = _information(chances)
+        bits[cell], variance[cell] = information(chances)
         drawn = generator.multinomial(n_repeats, chances)
         by_stimulus = np.repeat(np.tile(support, n_stimuli), drawn.ravel()).reshape(n_stimuli, -1)
         counts[:, cell] = generator.permuted(by_stimulus, axis=1).ravel()
@@ -87,11 +100,15 @@ def known_cells(
     return KnownCells(counts[order], stimulus[order], bits, np.sqrt(variance / stimulus.size))
 
 
-def _information(chances: Floats) -> tuple[float, float]:
-    """Return the mean of a trial's bits, and their variance within stimulus."""
-    trial_bits = np.log2(np.maximum(chances, 1e-300) / np.maximum(chances.mean(axis=0), 1e-300))
-    means = np.sum(chances * trial_bits, axis=1, keepdims=True)
-    return means.mean(), np.sum(chances * (trial_bits - means) ** 2, axis=1).mean()
+def information(chances: Floats) -> tuple[Floats, Floats]:
+    """From ``(..., stimulus, count)`` chances: a trial's mean bits, and their variance.
+
+    The variance is that within a stimulus.
+    """
+    trial_bits = np.log2(chances.clip(_TINY) / chances.mean(axis=-2, keepdims=True).clip(_TINY))
+    means = np.sum(chances * trial_bits, axis=-1)
+    variances = np.sum(chances * (trial_bits - means[..., None]) ** 2, axis=-1)
+    return means.mean(axis=-1), variances.mean(axis=-1)
 
 
 def _selective(angles: Floats, rng: Rng) -> Floats:
@@ -104,7 +121,8 @@ def _ramp(angles: Floats, rng: Rng) -> Floats:
     return np.asarray(1 + rng.uniform(0.5, 6) * ndtr(strength / rng.uniform(0.05, 0.4)))
 
 
-def _poisson(k: Floats, mean: Floats) -> Floats:
+def poisson(k: Floats, mean: Floats) -> Floats:
+    """The chance of `k` spikes. `scipy.stats` has these laws, but takes 0.5 s to import."""
     return np.asarray(np.exp(xlogy(k, mean) - mean - gammaln(k + 1)))
 
 
@@ -122,7 +140,7 @@ def _renewal(k: Floats, mean: Floats, rng: Rng) -> Floats:
 
 def _lapse(k: Floats, mean: Floats, rng: Rng) -> Floats:
     silent = rng.uniform(0.1, 0.3)
-    return np.asarray((1 - silent) * _poisson(k, mean) + silent * (k == 0))
+    return np.asarray((1 - silent) * poisson(k, mean) + silent * (k == 0))
 
 
 def _variance_code(k: Floats, mean: Floats, rng: Rng) -> Floats:
@@ -133,12 +151,12 @@ def _variance_code(k: Floats, mean: Floats, rng: Rng) -> Floats:
 def _burst(k: Floats, mean: Floats, rng: Rng) -> Floats:
     """Draw a Poisson number of bursts, each with a Poisson number of spikes."""
     size = rng.uniform(1.5, 3)
-    return _poisson(k, mean / size) @ _poisson(k, size * k[:, None])
+    return poisson(k, mean / size) @ poisson(k, size * k[:, None])
 
 
 def _two_states(k: Floats, mean: Floats, rng: Rng) -> Floats:
     swing = rng.uniform(0.3, 0.7)
-    return (_poisson(k, mean * (1 - swing)) + _poisson(k, mean * (1 + swing))) / 2
+    return (poisson(k, mean * (1 - swing)) + poisson(k, mean * (1 + swing))) / 2
 
 
 def _gaussian(k: Floats, mean: Floats, rng: Rng) -> Floats:
@@ -159,17 +177,17 @@ def _doublets(k: Floats, mean: Floats, rng: Rng) -> Floats:
     paired = rng.uniform(0.5, 0.95)
     events = k[:, None]
     spikes = _binomial(np.maximum(k - events, 0), events, paired) * (k >= events)
-    return _poisson(k, mean / (1 + paired)) @ spikes
+    return poisson(k, mean / (1 + paired)) @ spikes
 
 
 def _distracted(k: Floats, mean: Floats, rng: Rng) -> Floats:
     away = rng.uniform(0.15, 0.45)
-    return np.asarray((1 - away) * _poisson(k, mean) + away * _poisson(k, mean.mean(keepdims=True)))
+    return np.asarray((1 - away) * poisson(k, mean) + away * poisson(k, mean.mean(keepdims=True)))
 
 
 def _outliers(k: Floats, mean: Floats, rng: Rng) -> Floats:
     rare = rng.uniform(0.03, 0.12)
-    return np.asarray((1 - rare) * _poisson(k, mean) + rare * _poisson(k, rng.uniform(2, 3) * mean))
+    return np.asarray((1 - rare) * poisson(k, mean) + rare * poisson(k, rng.uniform(2, 3) * mean))
 
 
 _PROFILES: dict[str, Callable[[Floats, Rng], Floats]] = {
@@ -184,7 +202,7 @@ _PROFILES: dict[str, Callable[[Floats, Rng], Floats]] = {
     "suppressed": lambda angles, rng: 1 / _selective(angles, rng),
 }
 _NOISES: dict[str, Callable[[Floats, Floats, Rng], Floats]] = {
-    "poisson": lambda k, mean, rng: _poisson(k, mean),
+    "poisson": lambda k, mean, rng: poisson(k, mean),
     "over": lambda k, mean, rng: _negative_binomial(k, mean, rng.uniform(2, 8)),
     "under": _renewal,
     "lapse": _lapse,

@@ -37,6 +37,13 @@ def fly_tables(
     -------
     pandas.DataFrame
         A row a tube: ``strain``, ``pear`` and ``apple``.
+
+    Examples
+    --------
+    >>> sa.simulate.fly_tables({"wild": 0.9}, n_tubes=2)
+      strain  pear  apple
+    0   wild    87     13
+    1   wild    70     30
     """
     strains = pd.Series(dict(_STRAINS if preferences is None else preferences), dtype=float)
     require_at_least(1, n_tubes=n_tubes, n_flies=n_flies)
@@ -48,6 +55,5 @@ def fly_tables(
     random = np.random.default_rng(rng)
     means = np.repeat(strains.to_numpy(), n_tubes)
     pear = random.binomial(n_flies, random.beta(means * concentration, (1 - means) * concentration))
-    return pd.DataFrame(
-        {"strain": strains.index.repeat(n_tubes), "pear": pear, "apple": n_flies - pear}
-    )
+    strain = strains.index.repeat(n_tubes)
+    return pd.DataFrame({"strain": strain, "pear": pear, "apple": n_flies - pear})

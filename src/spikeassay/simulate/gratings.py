@@ -4,13 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy.special import gammaln, xlogy
 
 from spikeassay.core.arrays import Bools, Floats, Seed
 from spikeassay.core.spikes import Spikes
+from spikeassay.simulate.families import information, poisson
 
 _DURATION, _PERIOD = 0.5, 1.0  # seconds a grating is shown, and from one to the next
-_LATENCY, _DECAY = 0.04, 0.25  # seconds
+_LATENCY, _DECAY = 0.04, 0.25  # seconds to a response's start, and its time constant
+_SPONTANEOUS, _PEAK = 3.0, 5.0  # the median unit's spikes/s at rest, and evoked spikes at its peak
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,6 +54,17 @@ def grating_experiment(
         Evenly spaced directions, and the trials of each.
     rng
         A seed or generator.
+
+    Returns
+    -------
+    Experiment
+        The spikes, the trials (0.5 s each, one a second) and the truth.
+
+    Examples
+    --------
+    >>> experiment = sa.simulate.grating_experiment()
+    >>> len(experiment.trials), int(experiment.truth["tuned"].sum())
+    (200, 40)
     """
     rng = np.random.default_rng(rng)
     areas = areas or {"V1": (40, 0.75), "LM": (20, 0.5)}
@@ -61,7 +73,7 @@ def grating_experiment(
     degrees = np.arange(n_directions) * 360 / n_directions
     shown = rng.permutation(np.repeat(np.arange(n_directions), n_repeats))
     starts = _PERIOD * (1 + np.arange(shown.size, dtype=np.float64))
-    spontaneous = rng.lognormal(np.log(3.0), 0.5, area.size)
+    spontaneous = rng.lognormal(np.log(_SPONTANEOUS), 0.5, area.size)
     evoked = _evoked_counts(np.radians(degrees), tuned, rng)
     trains = [
         _train(rate, counts[shown], starts, rng)
@@ -79,7 +91,7 @@ def _evoked_counts(angles: Floats, tuned: Bools, rng: np.random.Generator) -> Fl
     cosine = np.cos(angles - rng.uniform(0, 2 * np.pi, shape))
     sharpness, opposite = rng.uniform(2, 7, shape), rng.uniform(0.1, 1, shape)
     lobes = np.exp(sharpness * (cosine - 1)) + opposite * np.exp(sharpness * (-cosine - 1))
-    return rng.lognormal(np.log(5.0), 0.55, shape) * np.where(tuned[:, None], lobes, 0.4)
+    return rng.lognormal(np.log(_PEAK), 0.55, shape) * np.where(tuned[:, None], lobes, 0.4)
 
 
 def _train(
@@ -95,21 +107,16 @@ def _train(
 
 
 def _truth(means: Floats, angles: Floats, tuned: Bools) -> pd.DataFrame:
-    counts = np.arange(int(2 * means.max()) + 30)
-    likelihood = np.exp(xlogy(counts, means[..., None]) - means[..., None] - gammaln(counts + 1))
-    overall = likelihood.mean(axis=1)
-    nats = xlogy(likelihood, likelihood).sum(axis=2).mean(axis=1) - xlogy(overall, overall).sum(
-        axis=1
-    )
+    counts = np.arange(2 * means.max() + 30)  # the Poisson tail beyond is negligible
+    bits, _ = information(poisson(counts, means[..., None]))
     direction, orientation = (means @ np.exp(1j * h * angles) / means.sum(axis=1) for h in (1, 2))
+    preferred = np.angle(orientation, deg=True) / 2 % 180
     return pd.DataFrame(
         {
             "tuned": tuned,
-            "info_bits": np.where(tuned, nats / np.log(2), 0),
+            "info_bits": np.where(tuned, bits, 0),
             "orientation_vector": np.where(tuned, np.abs(orientation), 0),
             "direction_vector": np.where(tuned, np.abs(direction), 0),
-            "preferred_orientation": np.where(
-                tuned, np.angle(orientation, deg=True) / 2 % 180, np.nan
-            ),
+            "preferred_orientation": np.where(tuned, preferred, np.nan),
         }
     )
