@@ -56,7 +56,7 @@ with TemporaryDirectory() as scratch:
             shutil.rmtree(out, ignore_errors=True)
         run = process(*SPIKEASSAY, "batch", manifest, "--out", out, "--jobs", str(jobs))
         print(
-            f"{n} recordings, {jobs} workers{', finished' * (not fresh)}: {run.wall:.1f} s; "
+            f"{n} recordings, {jobs} workers{'' if fresh else ', finished'}: {run.wall:.1f} s; "
             f"largest process {run.gigabytes:.2f} GB",
             flush=True,
         )

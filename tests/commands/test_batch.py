@@ -165,6 +165,8 @@ def test_a_full_disk_leaves_no_folder(run, manifest, monkeypatch):
         ("name,source,label\na,0.csv,x\nA,1.csv,x", "twice"),
         ("name,source,label\n../a,0.csv,x", "cannot name a folder"),
         ("name,sorce,label\na,0.csv,x", 'Did you mean "sorce"'),
+        ("name,source,label,jobs\na,0.csv,x,2", "holds for the whole batch"),
+        ("name,source,label,permutations\na,0.csv,x,-1", "a: --permutations -1 is too few"),
         ("name,source,label,window\na,0.csv,x,soon", 'holds "soon"'),
     ],
 )
@@ -205,6 +207,7 @@ def test_load_checks_the_format(run, manifest):
 def test_every_option_of_two_numbers_can_be_a_column(tmp_path):
     path = tmp_path / "study.csv"
     path.write_text('name,source,label,window,baseline,time-axis\na,a.npz,x,0 1,"-1, 0",-1 0.01')
-    job = read_manifest(path, RunOptions(out=tmp_path)).jobs["a"]
+    jobs, _ = read_manifest(path, RunOptions(out=tmp_path))
+    job = jobs["a"]
     assert (job.choice.window, job.choice.baseline) == ((0, 1), (-1, 0))
     assert job.reading.time_axis == (-1, 0.01)

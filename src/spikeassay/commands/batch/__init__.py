@@ -1,15 +1,12 @@
 """``spikeassay batch``: analyse many recordings, and then the study that they make."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from pathlib import Path
 
-from spikeassay.commands.shared.options import (
-    RunOptions,
-    flags,
-)
-from spikeassay.core.errors import InputError
+from spikeassay.commands import shared
+from spikeassay.commands.shared.options import RunOptions, flags
+from spikeassay.commands.shared.terminal import Report
+from spikeassay.core.errors import InputError, find_name
 from spikeassay.core.wording import counted, listed
 
 
@@ -37,7 +34,7 @@ class BatchOptions:
 
 def batch(
     manifest: Path, /, *, running: RunOptions, options: BatchOptions = BatchOptions()
-) -> None:
+) -> Report:
     """Analyse many recordings, and compare groups with the animal as the unit of evidence.
 
     Parameters
@@ -46,12 +43,21 @@ def batch(
         A table with a row a recording: name, source, any option of analyze, and metadata. Running
         it again skips what is finished and unchanged.
     """
-    from spikeassay.commands.batch.run import batch
+    from spikeassay.commands.batch.manifest import read_manifest
+    from spikeassay.commands.batch.page import study_page
+    from spikeassay.commands.batch.recordings import analyse_pending, holds_a_batch
+    from spikeassay.commands.batch.study import pool
 
-    page, failures = batch(manifest, options, running)
-    print(page)
+    out = running.out
+    with shared.start("batch", [manifest], running, options, resumes=holds_a_batch(out)) as run:
+        jobs, metadata = read_manifest(manifest, running)
+        for column in filter(None, [*(options.group or ()), options.by]):  # before hours of work
+            find_name(column, ["recording", *metadata], what="metadata column")
+        failures = analyse_pending(jobs, out, n_workers=running.jobs, scheduler=options.scheduler)
+        study = pool(out, metadata, failures, groups=options.group, by=options.by)
+        report = run.finish(study.tables, study_page(manifest.stem, study), [manifest])
     if failures:
-        raise InputError(
-            f"{counted(len(failures), 'recording')} failed: {listed(failures, 20)}. Mend those "
-            "and run again."
-        )
+        print(report)
+        failed = counted(len(failures), "recording")
+        raise InputError(f"{failed} failed: {listed(failures, 20)}. Mend those and run again.")
+    return report

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
-from typing import Any, get_args, get_type_hints
+from typing import Any, TypeVar, get_args, get_type_hints
 
 import pandas as pd
 from cyclopts import CycloptsError, convert
@@ -13,15 +13,21 @@ from spikeassay.commands.shared.options import (
     ReadOptions,
     ResponseOptions,
     RunOptions,
+    as_flag,
 )
 from spikeassay.core.errors import InputError, find_name
+from spikeassay.core.logbook import note
 from spikeassay.core.wording import listed
 from spikeassay.io import read_table
 from spikeassay.io.tables.text import load_table
 
+Options = TypeVar("Options", ReadOptions, ResponseOptions, GroupOptions, RunOptions)
+
 _GROUPS = (ReadOptions, ResponseOptions, GroupOptions, RunOptions)
 _TYPES = {name: kind for group in _GROUPS for name, kind in get_type_hints(group).items()}
 _WHOLE_BATCH = ("out", "overwrite", "jobs")
+_WHOLE_NUMBERS = ("period", "seed", "permutations")  # pandas writes 360.0 beside blank cells
+# Names that a file system forbids, or that the batch's own files and folders could have.
 _RESERVED = re.compile(r'[/\\:*?"<>|\x00-\x1f]|^\.|\.(csv|html|json)$|^kept-\d+$', re.IGNORECASE)
 
 
@@ -36,55 +42,40 @@ class Job:
     running: RunOptions
 
 
-@dataclass(frozen=True, eq=False)
-class Manifest:
-    """Each recording's job, or why its row is unusable; and the metadata, indexed by name."""
+def read_manifest(path: Path, running: RunOptions) -> tuple[dict[str, Job | str], pd.DataFrame]:
+    """Read each recording's job, or why its row is unusable; and the metadata, indexed by name.
 
-    jobs: dict[str, Job | str]
-    metadata: pd.DataFrame
-    notes: tuple[str, ...]
-
-
-def read_manifest(path: Path, running: RunOptions) -> Manifest:
-    """Read a manifest, in which paths count from its own folder. `running` holds the defaults."""
+    Paths count from the manifest's own folder. `running` holds the defaults.
+    """
     # Read as text, so that the name 007 stays what it is.
     table = load_table(path, as_text=read_table(path).columns).to_frame().astype("str")
     table = table.apply(lambda column: column.str.strip()).replace("", None)
-    table = table.rename(
-        columns=lambda c: (
-            key
-            if (key := re.sub(r"[- ]", "_", str(c).lstrip("-").casefold()))
-            in (*_TYPES, "name", "source")
-            else c
-        )
-    )
+    table = table.rename(columns=_known_name)
     for required in ("name", "source", "label"):
         find_name(required, table.columns, what=f"column in {path.name} named")
-    if shared := [name for name in _WHOLE_BATCH if name in table]:
-        raise InputError(
-            f'{path} has a column "{shared[0]}", which holds for the whole batch. Give '
-            f"--{shared[0]} instead."
-        )
+    if name := next((name for name in _WHOLE_BATCH if name in table), None):
+        raise InputError(f'{path}: the column "{name}" holds for the whole batch. Give --{name}.')
     _check_names(table["name"], path)
     table = table.set_index("name").rename_axis("recording")
-    options, notes = ["source", *(name for name in table if name in _TYPES)], []
+    options = ["source", *(name for name in table if name in _TYPES)]
     # "control" and "mutant" are no unit columns: such a column describes the recordings.
     if "group" in table and table["group"].nunique() > 1:
         options.remove("group")
-        notes.append(
-            'The manifest\'s column "group" varies, so it was taken as metadata, not as --group.'
-        )
+        note('The manifest\'s column "group" varies, so it was taken as metadata, not as --group.')
     jobs: dict[str, Job | str] = {}
-    for name, row in table[options].iterrows():
+    for name in table.index:
+        own = replace(running, out=running.out.absolute() / name, overwrite=True, jobs=1)
         try:
-            jobs[str(name)] = _job(
-                row.dropna().to_dict(),
-                path.absolute().parent,
-                replace(running, out=running.out.absolute() / str(name)),
-            )
+            jobs[name] = _job(table.loc[name, options].dropna(), path.absolute().parent, own)
         except InputError as error:
-            jobs[str(name)] = str(error)
-    return Manifest(jobs, table.drop(columns=options), tuple(notes))
+            jobs[name] = str(error)
+    return jobs, table.drop(columns=options)
+
+
+def _known_name(column: str) -> str:
+    """Spell a column such as ``--Time-axis`` as its option does. Metadata keep their names."""
+    name = re.sub(r"[- ]", "_", str(column).lstrip("-").casefold())
+    return name if name in (*_TYPES, "name", "source") else column
 
 
 def _check_names(names: pd.Series, path: Path) -> None:
@@ -98,32 +89,25 @@ def _check_names(names: pd.Series, path: Path) -> None:
         )
 
 
-def _job(cells: dict[Any, str], home: Path, running: RunOptions) -> Job:
+def _job(cells: pd.Series, home: Path, running: RunOptions) -> Job:
     for required in ("source", "label"):
         if required not in cells:
             raise InputError(f'Its "{required}" is blank. Fill it in.')
-    sources = [home / Path(part.strip()).expanduser() for part in cells.pop("source").split(";")]
-    values = {name: _option(name, text, home) for name, text in cells.items()}
+    sources = [home / Path(part.strip()).expanduser() for part in cells["source"].split(";")]
 
-    def own(group: Any) -> dict[str, Any]:
-        return {field.name: values[field.name] for field in fields(group) if field.name in values}
+    def filled(defaults: Options) -> Options:
+        given = [field.name for field in fields(defaults) if field.name in cells]
+        return replace(defaults, **{name: _option(name, cells[name], home) for name in given})
 
-    running = replace(running, **own(RunOptions), overwrite=True, jobs=1)
-    return Job(
-        sources,
-        ReadOptions(**own(ReadOptions)),
-        ResponseOptions(**own(ResponseOptions)),
-        GroupOptions(**own(GroupOptions)),
-        running,
-    )
+    choice = filled(ResponseOptions(label=cells["label"]))
+    return Job(sources, filled(ReadOptions()), choice, filled(GroupOptions()), filled(running))
 
 
 def _option(name: str, text: str, home: Path) -> Any:
     """Read a cell as the command line would read the option."""
-    tokens = [
-        re.sub(r"^(\d+)\.0+$", r"\1", text) if name in ("period", "seed", "permutations") else text
-    ]
+    tokens = [re.sub(r"^(\d+)\.0+$", r"\1", text) if name in _WHOLE_NUMBERS else text]
     if tuple[float, float] in get_args(_TYPES[name]):
+        # A comma parts the two numbers only if nothing else does; otherwise it is a decimal mark.
         tokens = re.split(r"[;,]?\s+|;" if re.search(r"[\s;]", text) else ",", text.strip("()[]"))
         tokens = [token.replace(",", ".") for token in tokens]
     elif name == "where":
@@ -132,7 +116,7 @@ def _option(name: str, text: str, home: Path) -> Any:
         value = convert(_TYPES[name], tokens)
     except (CycloptsError, ValueError) as error:
         raise InputError(
-            f'Column "{name}" holds "{text}", which is no value of --{name.replace("_", "-")}. '
+            f'Column "{name}" holds "{text}", which is no value of {as_flag(name)}. '
             "Write it as on the command line."
         ) from error
     return home / value.expanduser() if isinstance(value, Path) else value

@@ -1,44 +1,22 @@
 """The report of ``spikeassay batch``."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import cycle
 
 import numpy as np
 import pandas as pd
 
+from spikeassay.commands.batch.study import MEASURES, Study
 from spikeassay.core.wording import counted, listed, percent
 from spikeassay.report.page import Browser, Column, Page, Row, Section, Table
 from spikeassay.report.panels import INK, PALETTE, Axis, Lines, Mark, Panel, Points
 from spikeassay.stats.groups import evidence_means
-from spikeassay.stats.levels import SIGNIFICANCE_LEVEL
+from spikeassay.stats.levels import CONFIDENCE_LEVEL, SIGNIFICANCE_LEVEL
 
-MEASURES = {
-    "info_bits": "Mean bits a unit",
-    "tuned": "Share of units tuned",
-    "accuracy": "Decoding accuracy",
-    "mean_count": "Mean count",
-    "orientation_vector_squared": "Squared orientation vector",
-    "direction_vector_squared": "Squared direction vector",
-}
+_MOST_METADATA = 4  # more would crowd the table; recordings.csv has them all
+_HALF_LINE, _HALF_SPREAD = 0.28, 0.18  # of a group's mean and of its dots, with groups 1 apart
 
 
-@dataclass(frozen=True, eq=False)
-class Study:
-    """The recordings that succeeded, and the comparisons for each metadata column.
-
-    `by` is the unit of evidence, and `size` the number of units at which accuracy is taken.
-    """
-
-    name: str
-    recordings: pd.DataFrame
-    metadata: list[str]
-    by: str
-    size: int
-    comparisons: dict[str, pd.DataFrame]
-
-
-def study_page(study: Study, notes: Sequence[str], command: str) -> Page:
+def study_page(title: str, study: Study) -> Page:
     """Describe the report."""
     table = study.recordings
     overall = (
@@ -47,58 +25,32 @@ def study_page(study: Study, notes: Sequence[str], command: str) -> Page:
     )
     if table["tuned"].notna().any():
         overall += f", and the label matters to {percent(table['tuned'].mean())} of the units"
-    findings = [
-        f"{overall}.",
-        *(_finding(column, rows, study.by) for column, rows in study.comparisons.items()),
-    ]
+    findings, sections = [f"{overall}."], []
+    for column, compared in study.comparisons.items():
+        findings.append(_finding(column, compared, study.by))
+        panels = [_panel(study, column, measure) for measure in compared["measure"].unique()]
+        sections.append(Section(f"By {column}", panels=panels, tables=[_table(compared, study.by)]))
     if not study.comparisons:
         findings.append(
             "No groups were compared: that needs a manifest column with two or more of "
             f'"{study.by}" in each group.'
         )
-    sections = [
-        Section(
-            f"By {column}",
-            panels=[_panel(study, column, m) for m in rows["measure"].unique()],
-            tables=[_table(rows, study.by)],
-        )
-        for column, rows in study.comparisons.items()
-    ]
     columns = [
         Column("Recording", table["recording"]),
-        *(Column(name, table[name]) for name in study.metadata[:4]),
+        *(Column(name, table[name]) for name in study.metadata[:_MOST_METADATA]),
         Column("Units", table["n_units"].astype(int)),
         Column("Trials", table["n_trials"].astype(int)),
-        *(Column(title, table[key], ".3f") for key, title in MEASURES.items() if key in table),
+        *(Column(text, table[key], ".3f") for key, text in MEASURES.items() if key in table),
     ]
     rows = [Row(name, text=f"Its own report is {name}/report.html.") for name in table["recording"]]
-    methods = (
-        "Each recording was analysed with spikeassay, and its units' measures were averaged; "
-        "decoding "
-        f"accuracy was taken at {counted(study.size, 'unit')} in every recording. Groups were "
-        "compared "
-        f"with one mean for each {study.by}, by Welch's t-test (paired where each was in both "
-        "groups), "
-        f"with the false-discovery rate held at {SIGNIFICANCE_LEVEL:.0%} over measures and pairs."
-    )
     subtitle = f"{counted(len(table), 'recording')} · {counted(table['n_units'].sum(), 'unit')}"
-    return Page(
-        study.name,
-        subtitle,
-        findings,
-        notes,
-        sections,
-        Browser("Recordings", columns, rows),
-        [methods],
-        command,
-    )
+    browser = Browser("Recordings", columns, rows)
+    return Page(title, subtitle, findings, sections=sections, browser=browser)
 
 
 def _finding(column: str, rows: pd.DataFrame, by: str) -> str:
-    lead, different = (
-        f'By "{column}", counting each {by} once,',
-        rows[rows["q_value"] < SIGNIFICANCE_LEVEL],
-    )
+    lead = f'By "{column}", counting each {by} once,'
+    different = rows[rows["q_value"] < SIGNIFICANCE_LEVEL]
     if rows["q_value"].isna().all():
         return f"{lead} there are too few for a test."
     if different.empty:
@@ -116,18 +68,17 @@ def _panel(study: Study, column: str, measure: str) -> Panel:
     marks: list[Mark] = []
     for x, ((_, values), color) in enumerate(zip(means.items(), cycle(PALETTE))):
         known = values.dropna()
-        spread = np.linspace(-0.18, 0.18, len(known) + 2)[1:-1]
+        spread = _HALF_SPREAD * np.linspace(-1, 1, len(known) + 2)[1:-1]
         marks += [
-            Lines(x + np.array([-0.28, 0.28]), np.full(2, known.mean()), colors=(INK,)),
+            Lines(x + _HALF_LINE * np.array([-1, 1]), np.full(2, known.mean()), colors=(INK,)),
             Points(x + spread, known.to_numpy(), color=color, names=tuple(map(str, known.index))),
         ]
-    groups = Axis(
-        column, (-0.5, means.shape[1] - 0.5), np.arange(means.shape[1]), tuple(map(str, means))
-    )
-    at = f" At {counted(study.size, 'unit')}." * (measure == "accuracy")
-    return Panel(
-        MEASURES[measure], groups, Axis(zero=True), tuple(marks), f"A dot for each {study.by}.{at}"
-    )
+    names = tuple(map(str, means))
+    groups = Axis(column, (-0.5, len(names) - 0.5), np.arange(len(names)), names)
+    caption = f"A dot for each {study.by}."
+    if measure == "accuracy":
+        caption += f" At {counted(study.size, 'unit')}."
+    return Panel(MEASURES[measure], groups, Axis(zero=True), tuple(marks), caption)
 
 
 def _table(rows: pd.DataFrame, by: str) -> Table:
@@ -137,12 +88,11 @@ def _table(rows: pd.DataFrame, by: str) -> Table:
         "n_a": "n of A",
         "n_b": "n of B",
         "difference": "A − B",
-        "difference_low": "95% from",
+        "difference_low": f"{CONFIDENCE_LEVEL:.0%} from",
         "difference_high": "to",
         "p_value": "p",
         "q_value": "q",
     }
-    columns = [Column(title, rows[key], ".2g") for key, title in shown.items()]
-    return Table(
-        [Column("Measure", rows["measure"].map(MEASURES)), *columns], f"n counts each {by} once."
-    )
+    numbers = [Column(title, rows[key], ".2g") for key, title in shown.items()]
+    measures = Column("Measure", rows["measure"].map(MEASURES))
+    return Table([measures, *numbers], f"n counts each {by} once.")

@@ -1,88 +1,112 @@
 """From a batch's results folders to the study's tables."""
 
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
 
-from spikeassay.commands.batch import BatchOptions
-from spikeassay.commands.batch.manifest import Manifest
-from spikeassay.commands.batch.page import MEASURES, Study, study_page
-from spikeassay.commands.shared.run import Outcome
 from spikeassay.core.errors import find_name
+from spikeassay.core.logbook import note, state_method
+from spikeassay.core.results import Tables
 from spikeassay.core.wording import counted
 from spikeassay.io.results.stored import load
 from spikeassay.stats.groups import compare_groups
 from spikeassay.stats.levels import SIGNIFICANCE_LEVEL
 
+MEASURES = {
+    "info_bits": "Mean bits a unit",
+    "tuned": "Share of units tuned",
+    "accuracy": "Decoding accuracy",
+    "mean_count": "Mean count",
+    "orientation_vector_squared": "Squared orientation vector",
+    "direction_vector_squared": "Squared direction vector",
+}
 _ANIMAL_NAMES = ("animal", "subject", "mouse", "rat", "monkey", "patient")
-_MOST_GROUPS = 8
+_MOST_GROUPS = 8  # a column with more values, such as a date, is rarely a treatment
+_UNEQUAL_TRIALS = 1.25  # a smaller ratio of trial counts is not worth a warning
 
 
-def summarise(
-    name: str,
+@dataclass(frozen=True, eq=False)
+class Study:
+    """A batch's pooled results.
+
+    Attributes
+    ----------
+    tables
+        By the names of their files.
+    recordings
+        The rows of the recordings that succeeded.
+    metadata, by
+        The columns that describe them, and the one that is the unit of evidence.
+    size
+        The number of units at which accuracy is taken.
+    comparisons
+        Those of each metadata column that forms groups.
+    """
+
+    tables: Tables
+    recordings: pd.DataFrame
+    metadata: list[str]
+    by: str
+    size: int
+    comparisons: Tables
+
+
+def pool(
     out: Path,
-    manifest: Manifest,
-    failures: dict[str, str],
-    skipped: int,
-    options: BatchOptions,
-    command: str,
-) -> Outcome:
+    metadata: pd.DataFrame,
+    failures: Mapping[str, str],
+    *,
+    groups: Sequence[str] | None,
+    by: str | None,
+) -> Study:
     """Pool the recordings that succeeded, and compare the groups in the metadata."""
-    folders = {
-        recording: load(out / recording) for recording in manifest.jobs if recording not in failures
-    }
-    units = pd.concat({r: results["units"] for r, results in folders.items()}, names=["recording"])
-    units = units.reset_index("recording").reset_index(drop=True)
-    curves = pd.concat(
-        {r: results["decoding"] for r, results in folders.items()}, names=["recording"]
+    folders = {name: load(out / name) for name in metadata.index if name not in failures}
+    units, curves = (
+        _stack({name: results[table] for name, results in folders.items()}, "recording")
+        for table in ("units", "decoding")
     )
-    summary, size = _by_recording(units, curves.reset_index("recording"))
-    metadata = manifest.metadata.rename(
-        columns={c: f"{c}_manifest" for c in (*summary, "error", "recording")}
-    )
+    summary, size = _by_recording(units, curves)
+    taken = (*summary, "error", "recording")
+    metadata = metadata.rename(columns={name: f"{name}_manifest" for name in taken})
     recordings = metadata.join(summary).assign(error=pd.Series(failures, dtype="str")).reset_index()
-    by = _unit_of_evidence(metadata, options.by)
-    done = recordings[recordings["error"].isna()]
-    columns = [
-        find_name(c, metadata.columns, what="metadata column")
-        for c in options.group or _groupings(done, metadata, by)
-    ]
-    measures = [
-        measure for measure in MEASURES if measure in summary and summary[measure].notna().any()
-    ]
-    compared = {column: compare_groups(done, measures, group=column, by=by) for column in columns}
-    pooled = units.rename(columns={c: f"{c}_source" for c in metadata}).join(
-        metadata, on="recording"
+    done, by = recordings[recordings["error"].isna()], _unit_of_evidence(metadata, by)
+    groups = groups or _groupings(done, metadata, by)
+    columns = [find_name(name, metadata.columns, what="metadata column") for name in groups]
+    measures = [name for name in MEASURES if name in summary and summary[name].notna().any()]
+    state_method(
+        "Each recording was analysed with spikeassay, and its units' measures were averaged; "
+        f"decoding accuracy was taken at {counted(size, 'unit')} in every recording."
     )
-    tables = {
-        "units": pooled,
-        "recordings": recordings,
-        "decoding": curves.reset_index("recording"),
-    }
+    compared = {column: compare_groups(done, measures, group=column, by=by) for column in columns}
+    units = units.rename(columns={name: f"{name}_source" for name in metadata})
+    units = units.join(metadata, on="recording")
+    tables = {"units": units, "recordings": recordings, "decoding": curves}
     if compared:
-        tables["comparisons"] = (
-            pd.concat(compared, names=["column"]).reset_index("column").assign(by=by)
-        )
-    notes = [
-        *(f"{recording} failed, and is left out: {why}" for recording, why in failures.items()),
-        *manifest.notes,
-    ]
-    if skipped:
-        notes.append(f"Skipped {counted(skipped, 'finished recording')} that had not changed.")
-    if compared and (unknown := done[by].isna().sum()):
-        notes.append(f'Comparisons leave out {counted(unknown, "recording")} with no "{by}".')
-    if (
-        compared
-        and "accuracy" in measures
-        and done["n_trials"].max() > 1.25 * done["n_trials"].min()
-    ):
-        notes.append(
+        tables["comparisons"] = _stack(compared, "column").assign(by=by)
+        _describe_comparisons(done, by, measures)
+    note("What each recording dropped or assumed is in its own report.")
+    return Study(tables, done, list(metadata.columns), by, size, compared)
+
+
+def _stack(tables: Tables, column: str) -> pd.DataFrame:
+    return pd.concat(tables, names=[column]).reset_index(column).reset_index(drop=True)
+
+
+def _describe_comparisons(recordings: pd.DataFrame, by: str, measures: list[str]) -> None:
+    if unknown := recordings[by].isna().sum():
+        note(f'Comparisons leave out {counted(unknown, "recording")} with no "{by}".')
+    n_trials = recordings["n_trials"]
+    if "accuracy" in measures and n_trials.max() > _UNEQUAL_TRIALS * n_trials.min():
+        note(
             "Recordings differ in their numbers of trials, which accuracy and the share of tuned "
             "units depend on."
         )
-    notes.append("What each recording dropped or assumed is in its own report.")
-    return tables, study_page(
-        Study(name, done, list(metadata.columns), by, size, compared), notes, command
+    state_method(
+        f"Groups were compared with one mean for each {by}, by Welch's t-test (paired where each "
+        f"was in both groups), with the false-discovery rate held at {SIGNIFICANCE_LEVEL:.0%} over "
+        "measures and pairs."
     )
 
 
@@ -96,24 +120,19 @@ def _by_recording(units: pd.DataFrame, curves: pd.DataFrame) -> tuple[pd.DataFra
     # Accuracy grows with the number of units, so all are read at the largest size that all have.
     n_curves = len(curves[["recording", "group"]].drop_duplicates())
     size = int(curves["n_units"].value_counts().loc[lambda n: n == n_curves].index.max())
-    if curves["chance"].nunique() == 1:
-        summary["accuracy"] = (
-            curves[curves["n_units"] == size].groupby("recording")["accuracy"].mean()
-        )
+    if curves["chance"].nunique() == 1:  # or else the accuracies are of different tasks
+        at_size = curves[curves["n_units"] == size]
+        summary["accuracy"] = at_size.groupby("recording")["accuracy"].mean()
     return summary.astype({"n_units": "Int64", "n_trials": "Int64"}), size
 
 
 def _unit_of_evidence(metadata: pd.DataFrame, by: str | None) -> str:
     if by is not None:
         return find_name(by, ["recording", *metadata], what="metadata column")
-    return next(
-        (
-            str(c)
-            for c in metadata
-            if str(c).casefold().rstrip("_- ").removesuffix("id").rstrip("_- ") in _ANIMAL_NAMES
-        ),
-        "recording",
-    )
+    for name in map(str, metadata):
+        if name.casefold().rstrip("_- ").removesuffix("id").rstrip("_- ") in _ANIMAL_NAMES:
+            return name
+    return "recording"
 
 
 def _groupings(recordings: pd.DataFrame, metadata: pd.DataFrame, by: str) -> list[str]:

@@ -2,7 +2,7 @@
 
 import gc
 from collections.abc import Callable, Iterator, Mapping
-from concurrent.futures import BrokenExecutor, Executor, as_completed
+from concurrent.futures import BrokenExecutor, Executor, Future, as_completed
 from contextlib import contextmanager
 from typing import TypeVar
 
@@ -14,6 +14,7 @@ from spikeassay.core.errors import InputError
 Task = TypeVar("Task")
 
 _DIED = "Its worker died, perhaps for lack of memory. Try fewer --jobs, or larger workers."
+_CONNECT_SECONDS = 20  # a mistyped address should not hang the command
 
 
 def run_all(
@@ -37,25 +38,25 @@ def run_all(
             for future in as_completed(futures):
                 if future.cancelled():
                     raise InputError(f"The scheduler at {scheduler} went away. Run again to go on.")
-                error = future.exception()
-                if len(names) == 1 or not isinstance(error, BrokenExecutor):
+                if len(names) == 1 or not isinstance(future.exception(), BrokenExecutor):
                     waiting.remove(futures[future])
-                    died = (
-                        isinstance(error, BrokenExecutor) or type(error).__name__ == "KilledWorker"
-                    )
-                    yield (
-                        futures[future],
-                        _DIED if died else repr(error) if error else future.result(),
-                    )
+                    yield futures[future], _outcome(future)
         suspects = suspects - 1 if suspects else n_workers
+
+
+def _outcome(future: Future[str]) -> str:
+    error = future.exception()
+    # Dask is optional, so its error is known only by name.
+    if isinstance(error, BrokenExecutor) or type(error).__name__ == "KilledWorker":
+        return _DIED
+    return repr(error) if error else future.result()
 
 
 @contextmanager
 def _executor(n_workers: int, scheduler: str | None) -> Iterator[Executor]:
     if scheduler is None:
-        pool = ProcessPoolExecutor(
-            n_workers, initializer=gc.set_threshold, initargs=gc.get_threshold()
-        )
+        thresholds = gc.get_threshold()  # the workers' imports gain from them as ours did
+        pool = ProcessPoolExecutor(n_workers, initializer=gc.set_threshold, initargs=thresholds)
         try:
             yield pool
         finally:
@@ -68,7 +69,7 @@ def _executor(n_workers: int, scheduler: str | None) -> Iterator[Executor]:
             '--scheduler needs Dask. Install spikeassay with its extra "cluster".'
         ) from error
     try:
-        client = Client(scheduler, timeout=20, set_as_default=False)
+        client = Client(scheduler, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
         raise InputError(
             f"No Dask scheduler answers at {scheduler}. Start one with `dask scheduler`, and give "
