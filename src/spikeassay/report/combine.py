@@ -10,23 +10,19 @@ from spikeassay.report.page import Browser, Column, Page
 
 
 def combined(pages: Mapping[str, Page]) -> Page:
-    """Put pages of one kind after one another, saying whose each part is."""
+    """Put pages of one kind after one another, saying whose each part is.
+
+    Notes and methods are left out: they are those of the whole run, which adds them.
+    """
     if len(pages) == 1:
         return next(iter(pages.values()))
+    findings, sections = [], []
+    for name, page in pages.items():
+        findings += [f"{name}: {finding}" for finding in page.findings]
+        sections += [replace(part, title=f"{name}: {part.title}") for part in page.sections]
     browsers = {name: page.browser for name, page in pages.items() if page.browser}
-    return Page(
-        counted(len(pages), "recording"),
-        ", ".join(pages),
-        [f"{name}: {finding}" for name, page in pages.items() for finding in page.findings],
-        [f"{name}: {note}" for name, page in pages.items() for note in page.notes],
-        [
-            replace(s, title=f"{name}: {s.title}")
-            for name, page in pages.items()
-            for s in page.sections
-        ],
-        _stacked(browsers) if browsers else None,
-        list(dict.fromkeys(paragraph for page in pages.values() for paragraph in page.methods)),
-    )
+    title, browser = counted(len(pages), "recording"), _stacked(browsers) if browsers else None
+    return Page(title, ", ".join(pages), findings, sections=sections, browser=browser)
 
 
 def _stacked(browsers: Mapping[str, Browser]) -> Browser:
@@ -35,16 +31,8 @@ def _stacked(browsers: Mapping[str, Browser]) -> Browser:
         pd.DataFrame({column.title: list(column.values) for column in browser.columns})
         for browser in browsers.values()
     )
-    owners = pd.Index([name for name, browser in browsers.items() for _ in browser.rows])
-    return replace(
-        next(iter(browsers.values())),
-        columns=[
-            Column("Recording", owners),
-            *(replace(c, values=table[t]) for t, c in columns.items()),
-        ],
-        rows=[
-            replace(row, title=f"{row.title} of {name}")
-            for name, b in browsers.items()
-            for row in b.rows
-        ],
-    )
+    owned = [(name, row) for name, browser in browsers.items() for row in browser.rows]
+    owners = Column("Recording", pd.Index([name for name, _ in owned]))
+    joined = [replace(column, values=table[title]) for title, column in columns.items()]
+    rows = [replace(row, title=f"{row.title} of {name}") for name, row in owned]
+    return replace(next(iter(browsers.values())), columns=[owners, *joined], rows=rows)

@@ -9,14 +9,15 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.projections.polar import PolarAxes
-from matplotlib.text import Text
 from matplotlib.ticker import MaxNLocator
 
 from spikeassay.core.arrays import Array
 from spikeassay.core.errors import InputError
 from spikeassay.report.panels import RAMP, Axis, Bars, Heatmap, Lines, Mark, Panel, Points, Raster
 
-_MOST_TICKS = 16
+_MOST_TICKS = 16  # more would overlap
+_MOST_ENTRIES_INSIDE = 3  # a longer legend would hide the data
+_MOST_LARGE_DOTS = 50  # more are drawn smaller, to stay apart
 _ROUND_STEPS = (1, 2, 5, 10)
 _CHARACTERS_ACROSS = 48  # more than this along the x axis, and tick labels are turned
 
@@ -27,13 +28,7 @@ Legend = list[tuple[Artist, str]]
 
 
 def draw_panel(panel: Panel, *, ax: Axes | None = None) -> Axes:
-    """Draw any panel of a report on `ax`, or on a new figure, and return the axes.
-
-    Raises
-    ------
-    InputError
-        If the panel is polar and `ax` is not, or the reverse.
-    """
+    """Do the work of `spikeassay.report.plot_panel`."""
     polar = panel.period is not None
     if ax is None:
         import matplotlib.pyplot as plt
@@ -52,7 +47,7 @@ def draw_panel(panel: Panel, *, ax: Axes | None = None) -> Axes:
         _polar_frame(ax, panel.y, panel.period)
     ax.set_title(panel.title, loc="left", fontweight="bold", **_literal())
     if entries:
-        _legend(ax, entries, outside=polar or len(entries) > 3)
+        _legend(ax, entries, outside=polar or len(entries) > _MOST_ENTRIES_INSIDE)
     return ax
 
 
@@ -73,8 +68,7 @@ def _legend(ax: Axes, entries: Legend, *, outside: bool) -> None:
     handles, labels = zip(*entries, strict=True)
     # The labels are set afterwards, because a legend may hide those that start with "_".
     legend = ax.legend(handles, [" "] * len(labels), frameon=False, fontsize="small", **place)
-    texts: list[Text] = legend.get_texts()
-    for text, label in zip(texts, labels, strict=True):
+    for text, label in zip(legend.get_texts(), labels, strict=True):
         text.set(text=label, **_literal())
 
 
@@ -122,7 +116,7 @@ def _draw(ax: Axes, mark: Mark, period: float | None) -> Legend:
         case Points():
             if mark.low is not None and mark.high is not None:
                 ax.vlines(mark.x, mark.low, mark.high, colors=mark.color, linewidth=1)
-            size = 4 if mark.x.size <= 50 else 2.5
+            size = 4 if mark.x.size <= _MOST_LARGE_DOTS else 2.5
             return [(ax.plot(mark.x, mark.y, "o", color=mark.color, ms=size)[0], mark.label)]
         case Bars():
             edges, low = mark.edges * stretch, 0 if mark.low is None else mark.low
@@ -133,9 +127,9 @@ def _draw(ax: Axes, mark: Mark, period: float | None) -> Legend:
             return [(bars[0], mark.label)]
         case Raster():
             rows = np.repeat(np.arange(mark.counts.size), mark.counts)
-            reach = max(0.42, mark.counts.size / 400)
+            half = max(0.42, mark.counts.size / 400)  # in rows; ticks stay visible among many
             colors = np.array(mark.colors)[mark.groups[rows]].tolist()
-            ax.vlines(mark.x, rows - reach, rows + reach, colors=colors, linewidth=0.8)
+            ax.vlines(mark.x, rows - half, rows + half, colors=colors, linewidth=0.8)
         case Heatmap():
             ramp = LinearSegmentedColormap.from_list("spikeassay", RAMP)
             image = ax.imshow(mark.values, ramp, aspect="auto", interpolation="nearest")
@@ -149,7 +143,9 @@ def _draw_lines(ax: Axes, mark: Lines, stretch: float, *, closed: bool) -> Legen
         table = np.atleast_2d(values)
         return np.hstack([table, table[:, :1]]) if closed else table
 
-    x = np.append(mark.x * stretch, [mark.x[0] * stretch + 2 * np.pi] * closed)
+    x = mark.x * stretch
+    if closed:
+        x = np.append(x, x[0] + 2 * np.pi)
     lines = []
     for row, y in enumerate(rows(mark.y)):
         color = mark.colors[row % len(mark.colors)]

@@ -3,7 +3,7 @@
 from base64 import b64encode
 from functools import cache
 from hashlib import sha256
-from importlib.metadata import version
+from math import isfinite
 from pathlib import Path
 from typing import Any
 
@@ -11,15 +11,33 @@ import jinja2
 import numpy as np
 
 from spikeassay.core.arrays import Array
+from spikeassay.core.version import __version__
 from spikeassay.report.page import Browser, Column, Page
 from spikeassay.report.panels import RAMP, Axis, Panel
 
 _ASSETS = Path(__file__).with_name("assets")
-_NAN = 2**16 - 1
+_NAN = 2**16 - 1  # the last 16-bit code marks a missing number
 
 
 def render(page: Page) -> str:
-    """Write the page as HTML, with its style, script and data inside. Save it as UTF-8."""
+    """Write a page as HTML, with its style, script and data inside.
+
+    Parameters
+    ----------
+    page
+        The report, as plain data.
+
+    Returns
+    -------
+    str
+        A whole document that makes no network request. Save it as UTF-8.
+
+    Examples
+    --------
+    >>> html = sa.report.render(sa.report.Page("V1", findings=["Tuned at q < 0.01."]))
+    >>> "Tuned at q &lt; 0.01." in html
+    True
+    """
     pool = _Pool()
     data = {
         "figures": [pool.pack(panel) for section in page.sections for panel in section.panels],
@@ -34,7 +52,7 @@ def render(page: Page) -> str:
         style=_asset("page.css"),
         script=script,
         script_hash=b64encode(sha256(script.encode()).digest()).decode(),
-        version=version("spikeassay"),
+        version=__version__,
     )
 
 
@@ -107,8 +125,5 @@ def _pack_browser(browser: Browser, pool: _Pool) -> dict[str, object]:
 def _numbers(column: Column) -> list[float | None] | None:
     if not column.numeric:
         return None
-    values = column.values.to_numpy(np.float64, na_value=np.nan)
-    numbers: list[float | None] = np.where(
-        np.isfinite(values), values.astype(object), None
-    ).tolist()  # type: ignore[call-overload]
-    return numbers
+    values = column.values.to_numpy(np.float64, na_value=np.nan).tolist()
+    return [value if isfinite(value) else None for value in values]  # JSON has no NaN

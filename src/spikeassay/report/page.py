@@ -52,7 +52,15 @@ class Column:
 
 @dataclass(frozen=True, eq=False)
 class Table:
-    """A short table, shown whole."""
+    """A short table, shown whole.
+
+    Attributes
+    ----------
+    columns
+        All of one length.
+    caption
+        A sentence that explains it.
+    """
 
     columns: Sequence[Column]
     caption: str = ""
@@ -60,7 +68,15 @@ class Table:
 
 @dataclass(frozen=True, eq=False)
 class Section:
-    """A heading over paragraphs, figures and tables."""
+    """A heading over paragraphs, figures and tables.
+
+    Attributes
+    ----------
+    title
+        The heading.
+    text, panels, tables
+        What stands under it, in this order.
+    """
 
     title: str
     text: Sequence[str] = ()
@@ -70,7 +86,15 @@ class Section:
 
 @dataclass(frozen=True, eq=False)
 class Row:
-    """What a `Browser` shows when a row is chosen."""
+    """What a `Browser` shows when a row is chosen.
+
+    Attributes
+    ----------
+    title, text
+        A heading, and a sentence under it.
+    panels
+        The row's figures.
+    """
 
     title: str
     panels: Sequence[Panel] = ()
@@ -79,7 +103,17 @@ class Row:
 
 @dataclass(frozen=True, eq=False)
 class Browser:
-    """A long table to sort and filter, with one of `rows` for each row of `columns`."""
+    """A long table to sort and filter, with one of `rows` for each row of `columns`.
+
+    Attributes
+    ----------
+    title, text
+        A heading, and a sentence under it.
+    columns
+        All of one length.
+    rows
+        What each row shows when it is chosen.
+    """
 
     title: str
     columns: Sequence[Column]
@@ -93,10 +127,16 @@ class Page:
 
     Attributes
     ----------
+    title, subtitle
+        What the report is about.
     findings
         The results, as sentences that are also fit for a terminal.
     notes
         What was dropped or assumed.
+    sections
+        Figures and short tables.
+    browser
+        The one long table, such as that of the units.
     methods
         Paragraphs to paste into a paper.
     command

@@ -16,7 +16,33 @@ if TYPE_CHECKING:
 
 
 def plot_panel(panel: Panel, *, ax: Axes | None = None) -> Axes:
-    """Draw a panel with matplotlib."""
+    """Draw any panel of a report with matplotlib.
+
+    Parameters
+    ----------
+    panel
+        A figure as plain data; see `spikeassay.report.panels`.
+    ax
+        Where to draw. By default on a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Raises
+    ------
+    InputError
+        If the panel is polar and `ax` is not, or the reverse.
+
+    Examples
+    --------
+    >>> from spikeassay.report.panels import Axis, Lines, Panel
+    >>> line = Lines(np.arange(3), np.array([4, 6, 5]))
+    >>> ax = sa.report.plot_panel(Panel("Stability", Axis("Trial"), Axis("Spikes"), (line,)))
+    >>> ax.lines[0].get_ydata()
+    array([4, 6, 5])
+    """
     from spikeassay.report.drawing import draw_panel
 
     return draw_panel(panel, ax=ax)

@@ -1,4 +1,4 @@
-"""How numbers and conditions are written in sentences and on axes."""
+"""How conditions are written in sentences and on axes."""
 
 import pandas as pd
 
@@ -11,7 +11,7 @@ def condition_names(conditions: pd.Index, period: float | None = None) -> tuple[
     names = [f"{c:g}" if isinstance(c, float) else str(c) for c in conditions]
     if len(set(names)) < len(names):
         names = [str(condition) for condition in conditions]
-    return tuple(name + "°" * (period is not None) for name in names)
+    return tuple(name if period is None else f"{name}°" for name in names)
 
 
 def design_summary(data: Prepared) -> str:
