@@ -10,7 +10,6 @@ from spikeassay.information import PopulationCurve, TimeCourse
 from spikeassay.report.figures.information import course_panel, information_panel, synergy_panel
 from spikeassay.report.figures.rolls import population_curve_panel
 from spikeassay.report.page import Browser, Column, Page, Row, Section, Table
-from spikeassay.report.wording import design_summary
 from spikeassay.stats.levels import SIGNIFICANCE_LEVEL
 from spikeassay.stats.prepare import Prepared
 
@@ -59,7 +58,7 @@ def information_page(
         sections = [Section("Groups", panels=[synergy_panel(groups)], tables=[_breakdown(groups)])]
     sections = [Section("Population", panels=panels), *sections]
     browser = _browser(units, list(data.units.columns), course)
-    return Page(name, design_summary(data), findings, sections=sections, browser=browser)
+    return Page(name, data.summary, findings, sections=sections, browser=browser)
 
 
 def _breakdown(groups: pd.DataFrame) -> Table:
