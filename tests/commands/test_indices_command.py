@@ -85,3 +85,16 @@ def test_the_figure_shows_every_row_and_each_mean():
     ax = sa.report.plot_indices(index, FLIES.strain, ax=Figure().add_subplot())
     np.testing.assert_allclose([bar.get_height() for bar in ax.patches], np.mean(FRACTIONS, axis=1))
     np.testing.assert_array_equal(ax.lines[0].get_ydata(), index)
+
+
+@pytest.mark.parametrize(
+    ("options", "source", "p"),
+    [([], "9,999 permutations", 2 / 20), (["--permutations", "0"], "chi-square", 0.0495)],
+)
+def test_small_groups_are_permuted_unless_told_not_to(tmp_path, options, source, p):
+    (tmp_path / "a.txt").write_text("1 9\n2 8\n3 7\n")
+    (tmp_path / "b.txt").write_text("7 3\n8 2\n9 1\n")
+    assert main(["indices", "a.txt", "b.txt", *options, "--out", "out"]) == 0
+    test = pd.read_csv("out/tests.csv").iloc[0]
+    assert (test.p_from, test.p_value) == (source, pytest.approx(p, rel=0.1))
+    assert "Hesterberg" in (tmp_path / "out/report.html").read_text(encoding="utf-8")

@@ -1,5 +1,7 @@
 import numpy as np
+import pandas as pd
 import pytest
+from scipy import stats
 
 import spikeassay as sa
 
@@ -47,3 +49,25 @@ def test_intervals_cover_the_true_preference(rng, truth, n_tubes, least):
     print(f"coverage at {truth} with {n_tubes} tubes: {coverage:.1%}")
     assert least < coverage < 0.97
     assert means["mean"].mean() == pytest.approx(truth, abs=0.005)
+
+
+def test_a_comparison_pools_spellings_and_tests_only_groups_of_two_rows():
+    index = pd.Series([1, 2, 3, 4, 5, 6, 7, 8], list("stuvwxyz"))
+    result = sa.tuning.compare_index(index, ["a", "A", "a", "b", "b", "b", "c", None])
+    assert result.labels[:7].tolist() == list("aaabbbc")
+    np.testing.assert_array_equal(result.groups[["n", "mean_rank"]], [[3, 2], [3, 5], [1, np.nan]])
+    assert list(result.tables) == ["groups", "tests"]
+    assert result.tests.p_value[:2].tolist() == pytest.approx([2 / 20] * 2, abs=0.01)
+    assert result.notes == (
+        'Labels “a”, “A” of "group" are one condition.',
+        "Left out 1 row with no group.",
+        "Too few rows for an interval or a test: c.",
+    )
+    assert "Kruskal-Wallis test, with p from 9,999 permutations" in result.methods[1]
+
+
+def test_group_intervals_follow_their_level(rng):
+    values = rng.normal(size=200)
+    row = sa.tuning.group_means(values, ["a"] * 200, confidence_level=0.5).iloc[0]
+    expected = stats.ttest_1samp(values, 0).confidence_interval(0.5)
+    assert (row.mean_low, row.mean_high) == pytest.approx(expected, abs=0.005)

@@ -197,3 +197,34 @@ def test_a_matched_study_predicts_the_bias_in_the_users_own_untuned_cells(rng):
     observed = sa.tuning.selectivity(data).osi
     assert study.table["mean"][0] == pytest.approx(observed.mean(), abs=0.025)
     assert study.untuned_high == pytest.approx((observed > 0.3).mean(), abs=0.08)
+
+
+def test_an_index_is_corrected_however_its_name_is_spelt(rng):
+    counts = rng.poisson(5, (120, 20))
+    found = sa.tuning.bootstrap(counts, ANGLES, index="Orientation_Vector", period=360)
+    expected = sa.tuning.selectivity(counts, ANGLES, period=360).orientation_vector
+    np.testing.assert_allclose(found.estimate, expected)
+
+
+def test_options_that_would_be_ignored_are_refused(rng):
+    data = sa.prepare(rng.poisson(5, (120, 2)), ANGLES, period=360)
+    with pytest.raises(sa.InputError, match="vectorized= is for your own function"):
+        sa.tuning.bootstrap(data, index="osi", vectorized=True)
+    with pytest.raises(sa.InputError, match="like= sets"):
+        sa.tuning.robustness("osi", like=data, n_repeats=5)
+    fits = sa.tuning.fit(data, n_resamples=0)
+    for options in ({"polar": True}, {"period": 180}):
+        with pytest.raises(sa.InputError, match="their period, 360°"):
+            sa.report.plot_tuning(sa.tuning.condition_means(data), 0, fits=fits, **options)
+
+
+def test_a_fits_intervals_and_methods_follow_its_options(rng):
+    counts = rng.poisson(lobes(ANGLES, 2, 12, 4, 100, 28))
+    wide, narrow = (
+        sa.tuning.fit(counts, ANGLES, period=360, model="von-mises", confidence_level=level)
+        for level in (0.95, 0.5)
+    )
+    widths = [(f.table.preferred_high - f.table.preferred_low)[0] for f in (wide, narrow)]
+    assert widths[0] / widths[1] == pytest.approx(1.96 / 0.6745, rel=0.25)
+    assert "von Mises lobes of one width, with 50% percentile intervals" in narrow.methods[0]
+    assert "intervals" not in sa.tuning.fit(counts, ANGLES, period=360, n_resamples=0).methods[0]

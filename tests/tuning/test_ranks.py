@@ -121,3 +121,35 @@ def test_tied_and_unobserved_units_and_threads(rng):
     assert sa.tuning.dunn(values, GROUPS).p_holm.isna().sum() == 6
     with pytest.raises(sa.InputError, match="between="):
         sa.tuning.mann_whitney(VALUES, GROUPS)
+
+
+def test_no_permutations_leave_the_chi_square_p_value():
+    test = sa.tuning.rank_test(VALUES, GROUPS, permutations=0)
+    assert (test.p_value[0], test.n_permutations[0]) == (pytest.approx(0.0120875, rel=1e-5), 0)
+    assert test.methods == (
+        "Ranks were compared by the Kruskal-Wallis test, with p from the chi-square distribution.",
+    )
+
+
+@pytest.mark.parametrize("test", ["rank_test", "mann_whitney", "dunn", "condition_means", "rates"])
+def test_a_period_pools_angles_a_turn_apart(test):
+    run = getattr(sa.tuning, test)
+    pooled = run(VALUES, np.repeat([0, 90, 360], 5), period=360)
+    pd.testing.assert_frame_equal(pooled, run(VALUES, np.repeat([0, 90, 0], 5)))
+
+
+@pytest.mark.parametrize("blocked", [False, True])
+def test_dunn_adjusts_over_the_pairs_that_a_unit_has(rng, blocked):
+    labels = np.tile(np.repeat([0, 1, 2], 10 if blocked else 1), 6)
+    responses = make_responses(
+        np.column_stack([np.where(labels == 1, np.nan, labels), labels])
+        + rng.random((labels.size, 2)),
+        pd.DataFrame({"drug": labels}),
+        pd.DataFrame(index=range(2)),
+        clock=np.arange(labels.size) * 1.0,
+    )
+    pairs = sa.tuning.dunn(responses, "drug")
+    assert pairs.p_holm.isna().tolist() == [True, False, True, False, False, False]
+    assert pairs.p_holm[1] == pairs.p_value[1] < 0.01
+    assert pairs.p_holm[4] == pytest.approx(3 * pairs.p_value[4])
+    assert ("permutations" in pairs.methods[-1]) == blocked

@@ -65,3 +65,36 @@ def test_means_and_sparseness_use_each_units_own_trials(rng):
         n, mean = expected[unit]["count"], expected[unit]["mean"]
         sparseness = np.average(mean, weights=n) ** 2 / np.average(mean**2, weights=n)
         np.testing.assert_allclose(rates.loc[unit], [n.sum(), counts[unit].mean(), sparseness])
+
+
+def test_automatic_permutations_go_on_for_a_lone_discovery_whatever_the_threads(rng):
+    angles = np.tile([0, 45, 90, 135], 10)
+    counts = rng.poisson(5, (40, 30))
+    counts[angles == 45, 0] += 20
+    one, two = (
+        sa.tuning.selectivity(counts, angles, period=180, permutations=None, jobs=jobs)
+        for jobs in (1, 2)
+    )
+    pd.testing.assert_frame_equal(one, two)
+    assert one.orientation_permutation_p[0] == 1 / 4000
+
+
+def test_intervals_and_methods_follow_the_level_and_what_was_computed(rng):
+    angles = np.tile([0, 45, 90, 135], 200)
+    counts = rng.poisson(np.where(angles == 45, 12, 4))
+    wide, narrow = (
+        sa.tuning.selectivity(counts, angles, period=180, confidence_level=level)
+        for level in (0.95, 0.5)
+    )
+    widths = [(t.orientation_vector_high - t.orientation_vector_low)[0] for t in (wide, narrow)]
+    assert widths[0] / widths[1] == pytest.approx(1.96 / 0.6745, rel=0.02)
+    (method,) = narrow.methods
+    assert "50% intervals" in method
+    assert not any(word in method for word in ("direction", "DSI", "permuting", "baseline"))
+
+
+def test_two_repeats_allow_the_dot_product_test_but_not_hotellings(rng):
+    angles = np.tile(np.arange(0, 360, 45), 2)
+    table = sa.tuning.selectivity(rng.gamma(5, size=(16, 20)), angles, period=360)
+    assert table.orientation_hotelling_p.isna().all()
+    assert table.direction_dot_p.between(0, 1).all()

@@ -9,24 +9,29 @@ from numpy.typing import ArrayLike
 
 from spikeassay.core.arrays import Floats, Seed
 from spikeassay.core.errors import find_name, require_at_least
+from spikeassay.core.logbook import logged, note, state_method
 from spikeassay.core.parallel import seeded_map
+from spikeassay.core.results import Result, Tables, tidy
 from spikeassay.core.wording import counted
+from spikeassay.stats.intervals import tails
+from spikeassay.stats.levels import CONFIDENCE_LEVEL
 from spikeassay.stats.prepare import Cohort, Data, Label
 from spikeassay.tuning import lobes
 from spikeassay.tuning.angles import prepare_angles
-from spikeassay.tuning.resampled import quantiles, weighted_means
+from spikeassay.tuning.bootstrapping import quantiles, weighted_means
+from spikeassay.tuning.vectors import wrapped
 
-_MEASURES = ("baseline", "amplitude", "opposite_amplitude", "preferred", "width", "half_width")
-_COLUMNS = (
-    *_MEASURES,
-    "sse",
-    "r_squared",
-    *(f"{m}_{end}" for m in _MEASURES for end in ("low", "high")),
-)
+_MODELS = {"gaussian": "Gaussian", "von-mises": "von Mises"}
+_PARAMETERS = ["baseline", "amplitude", "opposite_amplitude", "preferred", "width"]
+_MEASURES = [*_PARAMETERS, "half_width"]
+_LIMITS = [f"{measure}_{end}" for measure in _MEASURES for end in ("low", "high")]
+_COLUMNS = [*_MEASURES, "sse", "r_squared", *_LIMITS, "at_bound"]
+_HIGHEST_LOBE = 3  # times the largest mean: a narrow lobe may peak between two angles
+_FIT_TOLERANCE, _REFIT_TOLERANCE = 1e-8, 1e-3  # a resample's own noise is far above the second
 
 
 @dataclass(frozen=True, eq=False)
-class Fits:
+class Fits(Result):
     """A fitted curve for each unit.
 
     Attributes
@@ -34,35 +39,44 @@ class Fits:
     table
         A row a unit: ``baseline``; the lobes' ``amplitude`` and ``opposite_amplitude``; and in
         degrees the ``preferred`` angle, the ``width`` (σ, or 1/√κ) and the ``half_width`` at half
-        height. Each has a 95% bootstrap interval, ``_low`` and ``_high``; that of the preferred
+        height. Each has a bootstrap interval, ``_low`` and ``_high``; that of the preferred
         angle may pass 0 or the period. Then the squared error ``sse`` and ``r_squared`` of the
         condition means, and whether the width or an amplitude is ``at_bound``.
     model, period
         What was fitted.
-    notes
-        What was dropped or assumed.
     """
 
     table: pd.DataFrame
     model: str
     period: float
-    notes: tuple[str, ...]
+
+    @property
+    def tables(self) -> Tables:
+        """The table ``fits``."""
+        return {"fits": tidy(self.table)}
 
     def curves(self, angles: ArrayLike) -> pd.DataFrame:
-        """Evaluate every unit's curve at angles in degrees: ``(unit, angle)``."""
+        """Evaluate every unit's curve.
+
+        Parameters
+        ----------
+        angles
+            In degrees.
+
+        Returns
+        -------
+        pandas.DataFrame
+            ``(unit, angle)``, in the units of the responses; NaN for a unit without a fit.
+        """
         degrees, turn = np.asarray(angles, np.float64), 2 * np.pi / self.period
-        parameters = np.nan_to_num(self.table[list(_MEASURES[:5])].to_numpy(), nan=1.0) * [
-            1,
-            1,
-            1,
-            turn,
-            turn,
-        ]
-        values = lobes.curves(parameters, degrees * turn, self.model == "von-mises")
-        values[self.table["baseline"].isna()] = np.nan
+        # A constant unit's lobes have no height, so any angle and width will do.
+        shapes = self.table[_PARAMETERS].fillna({"preferred": 1.0, "width": 1.0}).to_numpy()
+        phases = shapes * [1, 1, 1, turn, turn]
+        values = lobes.curves(phases, degrees * turn, self.model == "von-mises")
         return pd.DataFrame(values, self.table.index, degrees)
 
 
+@logged
 def fit(
     responses: Data,
     label: Label = None,
@@ -70,6 +84,7 @@ def fit(
     period: float | None = None,
     model: Literal["gaussian", "von-mises"] = "gaussian",
     n_resamples: int = 200,
+    confidence_level: float = CONFIDENCE_LEVEL,
     rng: Seed = 0,
     jobs: int | None = None,
 ) -> Fits:
@@ -80,98 +95,105 @@ def fit(
 
     Parameters
     ----------
+    responses, label
+        As for `spikeassay.prepare`; labels are angles in degrees.
     period
         360 for directions, 180 for orientations.
     model
         The lobes' shape.
     n_resamples
         Bootstrap resamples within condition; 0 for no intervals.
+    confidence_level
+        The coverage of the intervals.
+    rng, jobs
+        The seed of the resamples, and the number of threads.
+
+    Returns
+    -------
+    Fits
+        Each unit's parameters with their intervals, and a way to evaluate its curve.
+
+    Examples
+    --------
+    >>> angles = np.tile(np.arange(0, 180, 20), 2)
+    >>> responses = 2 + 10 * np.exp(-0.5 * ((angles - 85) / 20) ** 2)
+    >>> fits = sa.tuning.fit(responses, angles, period=180)
+    >>> fits.table[["baseline", "amplitude", "preferred", "width"]].round(1)
+          baseline  amplitude  preferred  width
+    unit
+    0          2.0       10.0       85.0   20.0
     """
     require_at_least(0, n_resamples=n_resamples)
-    name = find_name(model, ["gaussian", "von-mises"], what="model")
+    name, levels = find_name(model, _MODELS, what="model"), tails(confidence_level)[:, None]
     data = prepare_angles(responses, label, period)
-    whole_turn = float(data.period or 360)
-    results = np.full((len(_COLUMNS) + 1, len(data.units)), np.nan)
-    fewest = 6 if whole_turn == 360 else 5
+    turn = float(data.period or 360)
+    fewest = 6 if turn == 360 else 5  # one more than the curve has parameters
+    results = np.full((len(_COLUMNS), len(data.units)), np.nan)
 
     def run(cohort: Cohort, rng: np.random.Generator) -> None:
-        results[:, cohort.columns] = _fit(cohort, whole_turn, name == "von-mises", n_resamples, rng)
+        can_resample = n_resamples and cohort.design.replicates.min() > 1
+        weights = cohort.design.bootstrap_weights(n_resamples, rng) if can_resample else None
+        results[:, cohort.columns] = _fit(cohort, turn, name == "von-mises", weights, levels)
 
-    seeded_map(
-        run,
-        data.cohorts(32 if n_resamples else 512, fewest_conditions=fewest),
-        rng=np.random.default_rng(rng),
-        jobs=jobs,
-        title="Fitting",
-    )
-    table = pd.DataFrame(results[:-1].T, data.units.index, _COLUMNS).assign(
-        at_bound=results[-1] == 1
-    )
-    notes = data.notes
-    if unfitted := table["baseline"].isna().sum():
-        notes += (
-            f"No curve was fitted for {counted(unfitted, 'unit')}: that needs {fewest} or more "
-            "angles.",
-        )
-    return Fits(table, name, whole_turn, notes)
+    # Refits make a unit slower, so fewer units fill a task.
+    cohorts = data.cohorts(32 if n_resamples else 512, fewest_conditions=fewest)
+    seeded_map(run, cohorts, rng=np.random.default_rng(rng), jobs=jobs, title="Fitting")
+    table = pd.DataFrame(results.T, data.units.index, _COLUMNS)
+    if n := table["baseline"].isna().sum():
+        note(f"No curve was fitted for {counted(n, 'unit')}: that needs {fewest} or more angles.")
+    if n < len(table):
+        shape = "two opposite {} lobes of one width" if turn == 360 else "a {} lobe"
+        method = f"with a baseline and {shape.format(_MODELS[name])}"
+        if table["baseline_low"].notna().any():
+            method += f", with {100 * confidence_level:g}% percentile intervals from "
+            method += f"{counted(n_resamples, 'resample')} within condition"
+        state_method(f"Mean responses were fitted by bounded least squares {method}.")
+    return Fits(table.assign(at_bound=table["at_bound"] == 1), name, turn)
 
 
 def _fit(
-    cohort: Cohort, period: float, von_mises: bool, n_resamples: int, rng: np.random.Generator
+    cohort: Cohort, period: float, von_mises: bool, weights: Floats | None, levels: Floats
 ) -> Floats:
-    design, n_units = cohort.design, cohort.columns.size
-    phases = design.conditions.to_numpy(np.float64) * 2 * np.pi / period
-    means = design.means(cohort.values).mean.T
-    scale = np.abs(means).max(axis=1, keepdims=True).clip(1e-300)
-    scaled = np.ascontiguousarray(means / scale)
+    """``(column, unit)`` for `_COLUMNS`. Curves are fitted with their largest mean scaled to 1."""
+    phases = cohort.design.conditions.to_numpy(np.float64) * 2 * np.pi / period
+    means = cohort.design.means(cohort.values).mean.T
+    scale = np.abs(means).max(axis=1).clip(np.finfo(np.float64).tiny)
+    scaled = np.ascontiguousarray(means / scale[:, None])
+    # A lobe narrower than half the step could hide between two angles.
     step = np.median(np.diff(phases, append=phases[0] + 2 * np.pi))
-    low, high = np.array(
-        [[-1, 0, 0, -np.inf, step / 2], [1, 3, 3 * (period == 360), np.inf, np.pi]]
-    )
-    starts = lobes.starting_points(scaled, phases, low, high, von_mises)
-    best = lobes.refine(scaled, starts[:, ::-1].copy(), phases, low, high, von_mises, 1e-8)
+    low = np.array([-1, 0, 0, -np.inf, step / 2])
+    high = np.array([1, _HIGHEST_LOBE, _HIGHEST_LOBE if period == 360 else 0, np.inf, np.pi])
+    problem = phases, low, high, von_mises
+    best = lobes.refine(scaled, lobes.starting_points(scaled, *problem), *problem, _FIT_TOLERANCE)
     error = np.sum((lobes.curves(best, phases, von_mises) - scaled) ** 2, axis=1)
     spread = scaled.var(axis=1) * phases.size
-    flat = spread < 1e-20
+    flat = spread < lobes.NO_ERROR
     best[flat, :3], error[flat] = scaled[flat, :1] * [1, 0, 0], 0
-    estimate = _measures(best, scale[:, 0], period, von_mises)
-    estimate[3:, flat] = np.nan
-    limits = np.full((len(_MEASURES), 2, n_units), np.nan)
-    if n_resamples and design.replicates.min() > 1:
-        weights = design.bootstrap_weights(n_resamples, rng)
-        resampled = weighted_means(cohort.values, design, weights)(slice(None))
-        resampled = np.ascontiguousarray(resampled.transpose(1, 2, 0) / scale[..., None]).reshape(
-            -1, phases.size
-        )
-        refits = lobes.refine(
-            resampled, best.repeat(n_resamples, axis=0)[:, None], phases, low, high, von_mises, 1e-3
-        )
-        drawn = _measures(refits, scale[:, 0].repeat(n_resamples), period, von_mises).reshape(
-            -1, n_units, n_resamples
-        )
-        centre = estimate[3, :, None]
-        drawn[3] = centre + (drawn[3] - centre + period / 2) % period - period / 2
-        limits = np.array([quantiles(each, np.tile([[0.025], [0.975]], n_units)) for each in drawn])
-        limits[3:, :, flat] = np.nan
-    at_bound = ~flat & (
-        (best[:, 4] <= low[4])
-        | (best[:, 4] >= high[4])
-        | (best[:, 1:3].max(axis=1) >= 3)
-        | (np.abs(best[:, 0]) >= 1)
-    )
+    estimate = _measures(best, scale, period, von_mises)
+    limits = np.full((len(_MEASURES), 2, len(best)), np.nan)
+    if weights is not None:
+        resampled = np.hstack([each for _, each in weighted_means(cohort, weights)])
+        starts, scales = best.repeat(len(weights), axis=0)[:, None], scale.repeat(len(weights))
+        refits = lobes.refine((resampled / scales).T.copy(), starts, *problem, _REFIT_TOLERANCE)
+        drawn = _measures(refits, scales, period, von_mises).reshape(*estimate.shape, -1)
+        preferred = estimate[3, :, None]
+        drawn[3] = preferred + wrapped(drawn[3] - preferred, period)
+        limits = np.array([quantiles(each, levels) for each in drawn])
+    estimate[3:, flat] = limits[3:, :, flat] = np.nan  # a flat curve has no angle and no width
+    base, first, second, _, width = best.T
+    too_high = (np.abs(base) >= 1) | (np.maximum(first, second) >= _HIGHEST_LOBE)
+    at_bound = ~flat & (too_high | (width <= step / 2) | (width >= np.pi))
     r_squared = 1 - error / np.where(flat, np.nan, spread)
-    return np.vstack(
-        [estimate, error * scale[:, 0] ** 2, r_squared, limits.reshape(-1, n_units), at_bound]
-    )
+    return np.vstack([estimate, error * scale**2, r_squared, *limits, at_bound])
 
 
 def _measures(parameters: Floats, scale: Floats, period: float, von_mises: bool) -> Floats:
     """`_MEASURES` in the responses' units and in degrees, with the larger lobe first."""
     base, first, second, centre, width = parameters.T
     half = width * np.sqrt(np.log(4))
-    if von_mises:
+    if von_mises:  # a very wide lobe never falls to half its height
         cosine = 1 - np.log(2) * width**2
         half = np.arccos(np.where(cosine >= -1, cosine, np.nan))
     heights = np.array([base, np.maximum(first, second), np.minimum(first, second)]) * scale
-    angles = np.array([(centre + np.pi * (second > first)) % (2 * np.pi), width, half])
-    return np.vstack([heights, angles * period / (2 * np.pi)])
+    preferred = np.where(second > first, centre + np.pi, centre) % (2 * np.pi)
+    return np.vstack([heights, np.array([preferred, width, half]) * period / (2 * np.pi)])

@@ -1,16 +1,15 @@
 """``spikeassay indices``: an index for each pair of counts, compared between groups."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from spikeassay.commands.shared.options import (
-    OptionalOutput,
-    flags,
-)
-from spikeassay.commands.shared.terminal import Report, show_table
+import spikeassay as sa
+from spikeassay.commands import shared
+from spikeassay.commands.shared.options import OptionalOutput, flags
+from spikeassay.commands.shared.terminal import Report
+from spikeassay.core.logbook import inherit, note
+from spikeassay.core.wording import listed
 
 
 @flags("Method")
@@ -31,7 +30,8 @@ class IndexOptions:
         The column that names the group. By default each file is a group, and a lone file is
         grouped by its column of repeated words.
     permutations
-        A fixed number of permutations. By default 9,999 if a group is small.
+        A fixed number of permutations. By default 9,999 if a group is small; with 0, p always
+        comes from the chi-square distribution.
     seed
         The same seed gives the same tables.
     """
@@ -58,16 +58,27 @@ def indices(
     tables
         Two counts a row: one file a group, or one table with a column of groups.
     """
-    import pandas as pd
+    from spikeassay.commands.indices.page import indices_page, print_tables, save_figure
+    from spikeassay.io.tables.count_pairs import read_count_pairs
 
-    from spikeassay.commands.indices.run import indices
-    from spikeassay.report.page import Column
-
-    results, page = indices(tables, options, output)
-    if output.out is None:
-        results["indices"] = results["indices"].drop(columns="file")
-    else:
-        del results["indices"]
-    for table in results.values():
-        show_table(pd.DataFrame({name: Column("", table[name], ".5g").texts() for name in table}))
-    return page
+    with shared.start("indices", tables, output, options) as run:
+        pairs = read_count_pairs(tables, columns=options.columns, group=options.group)
+        inherit(pairs)
+        rows, names = pairs.rows, options.names or pairs.names
+        if names[0] == names[1]:
+            raise sa.InputError(f'Both counts are called "{names[0]}". Give two different --names.')
+        index = sa.tuning.count_index(rows["a"], rows["b"], kind=options.index, names=names)
+        result = sa.tuning.compare_index(
+            index, rows["group"], permutations=options.permutations, rng=options.seed
+        )
+        if not result.groups["n"].any():
+            raise sa.InputError(f"No row of {listed(tables)} has both a group and an index.")
+        if result.tests is None:
+            note("Give a file for each group, or a column of groups with --group.")
+        # A count that is called "line" or "group" must not replace those columns.
+        a, b = (f"{name}_count" if name in ("file", "line", "group") else name for name in names)
+        rows = rows.assign(group=result.labels).rename(columns={"a": a, "b": b}).join(index)
+        page, written = indices_page(index, result), {"indices": rows, **result.tables}
+        report = run.finish(written, page, tables, write_more=lambda to: save_figure(page, to))
+    print_tables(result.tables if output.out else written | {"indices": rows.drop(columns="file")})
+    return report

@@ -1,22 +1,11 @@
 """Histograms of units, with the significant ones set apart."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 import numpy as np
 import pandas as pd
 
 from spikeassay.core.arrays import Bools, Floats
-from spikeassay.report.panels import (
-    GREY,
-    Axis,
-    Bars,
-)
+from spikeassay.report.panels import GREY, Axis, Bars
 from spikeassay.stats.levels import SIGNIFICANCE_LEVEL
-
-if TYPE_CHECKING:
-    pass
 
 
 def significance_labels(p: pd.Series) -> tuple[str, str]:
@@ -34,7 +23,7 @@ def stacked_bars(values: Floats, passed: Bools, edges: Floats, *, p: pd.Series) 
 
 def count_axis(most: int) -> Axis:
     """An axis of units, without fractional ticks."""
-    if most > 6:
+    if most > 6:  # from here on, the automatic ticks are whole numbers
         return Axis("Units", zero=True)
     ticks = np.arange(most + 1)
     return Axis("Units", (0, 1.05 * max(most, 1)), ticks, tuple(map(str, ticks)))

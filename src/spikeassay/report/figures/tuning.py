@@ -8,16 +8,9 @@ import numpy as np
 import pandas as pd
 
 from spikeassay.core.arrays import Bools
+from spikeassay.core.logbook import state_method
 from spikeassay.report.figures.histograms import count_axis, significance_labels, stacked_bars
-from spikeassay.report.panels import (
-    BLUE,
-    GREY,
-    INK,
-    Axis,
-    Lines,
-    Panel,
-    Points,
-)
+from spikeassay.report.panels import BLUE, GREY, INK, Axis, Lines, Panel, Points
 from spikeassay.report.plotting import plot_panel, require_columns
 from spikeassay.stats.levels import SIGNIFICANCE_LEVEL
 from spikeassay.stats.significance import q_values
@@ -30,6 +23,9 @@ if TYPE_CHECKING:
 
 Kind = Literal["orientation", "direction"]
 
+_SECTORS = 12  # of 30° for directions, and 15° for orientations
+_MOST_CELLS = 2000  # more would only cover each other
+
 
 def angle_kinds(period: float | None) -> tuple[Kind, ...]:
     """The kinds of selectivity that angles with this period have."""
@@ -40,13 +36,16 @@ def angle_kinds(period: float | None) -> tuple[Kind, ...]:
 
 def selective(units: pd.DataFrame, kind: Kind) -> Bools:
     """Which units' vectors are significant, with the false-discovery rate held over units."""
-    return q_values(units[f"{kind}_p"].to_numpy(np.float64)) < SIGNIFICANCE_LEVEL
+    q = q_values(units[f"{kind}_p"].to_numpy(np.float64))
+    if not np.isnan(q).all():
+        state_method(f"Selective units passed a false-discovery rate of {SIGNIFICANCE_LEVEL:.0%}.")
+    return q < SIGNIFICANCE_LEVEL
 
 
 def preferred_panel(units: pd.DataFrame, kind: Kind) -> Panel:
     """A polar histogram of preferred angles."""
     period = 180 if kind == "orientation" else 360
-    edges = (np.arange(13) - 0.5) * period / 12
+    edges = (np.arange(_SECTORS + 1) - 0.5) * period / _SECTORS
     angles = (units[f"preferred_{kind}"].to_numpy(np.float64) - edges[0]) % period + edges[0]
     return Panel(
         f"Preferred {kind}",
@@ -62,18 +61,15 @@ def vector_panel(units: pd.DataFrame, kind: Kind, *, subtracted: bool = False) -
     """Each unit's corrected vector index against its raw one, which may be baseline-subtracted."""
     raw, corrected = (units[f"{kind}_vector{end}"].to_numpy(np.float64) for end in ("_raw", ""))
     top = min(1.08 * np.nanmax([0.1, *raw, *corrected]), 1.03)
-    passed = selective(units, kind)
+    passed, names = (
+        selective(units, kind),
+        np.array([f"Unit {unit}" for unit in units.index], object),
+    )
     others, found = significance_labels(units[f"{kind}_p"])
     dots = (
-        Points(
-            raw[chosen],
-            corrected[chosen],
-            color=color,
-            label=label,
-            names=tuple(f"Unit {unit}" for unit in units.index[chosen]),
-        )
-        for chosen, color, label in ((~passed, GREY, others), (passed, BLUE, found))
-        if chosen.any()
+        Points(raw[own], corrected[own], color=color, label=label, names=tuple(names[own]))
+        for own, color, label in ((~passed, GREY, others), (passed, BLUE, found))
+        if own.any()
     )
     gap = "The drop below the diagonal is what noise adds to the raw index."
     if subtracted:
@@ -91,9 +87,29 @@ def vector_panel(units: pd.DataFrame, kind: Kind, *, subtracted: bool = False) -
 def plot_preferred_angles(
     units: pd.DataFrame, *, kind: Kind = "orientation", ax: Axes | None = None
 ) -> Axes:
-    """Plot a polar histogram of preferred angles, from `spikeassay.tuning.selectivity`.
+    """Plot a polar histogram of preferred angles, with the significant units set apart.
 
-    `kind` is ``"orientation"`` or ``"direction"``; `ax` must be polar.
+    Parameters
+    ----------
+    units
+        From `spikeassay.tuning.selectivity`.
+    kind
+        ``"orientation"`` or ``"direction"``.
+    ax
+        Where to draw, on polar axes; by default a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> recording = sa.simulate.grating_experiment()
+    >>> counts = sa.align(recording.spikes, recording.trials)
+    >>> units = sa.tuning.selectivity(counts, "direction", period=360)
+    >>> sa.report.plot_preferred_angles(units, kind="direction").name
+    'polar'
     """
     require_columns(units, [f"preferred_{kind}", f"{kind}_p"], "tuning.selectivity")
     return plot_panel(preferred_panel(units, kind), ax=ax)
@@ -102,19 +118,56 @@ def plot_preferred_angles(
 def plot_vector_indices(
     units: pd.DataFrame, *, kind: Kind = "orientation", ax: Axes | None = None
 ) -> Axes:
-    """Plot corrected against raw vector indices, from `spikeassay.tuning.selectivity`.
+    """Plot each unit's corrected vector index against its raw one.
 
-    `kind` is ``"orientation"`` or ``"direction"``.
+    Parameters
+    ----------
+    units
+        From `spikeassay.tuning.selectivity`.
+    kind
+        ``"orientation"`` or ``"direction"``.
+    ax
+        Where to draw; by default a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> recording = sa.simulate.grating_experiment()
+    >>> counts = sa.align(recording.spikes, recording.trials)
+    >>> units = sa.tuning.selectivity(counts, "direction", period=360)
+    >>> sa.report.plot_vector_indices(units).get_ylabel()
+    'Corrected for sampling'
     """
-    require_columns(
-        units, [f"{kind}_vector", f"{kind}_vector_raw", f"{kind}_p"], "tuning.selectivity"
-    )
+    needed = [f"{kind}_vector", f"{kind}_vector_raw", f"{kind}_p"]
+    require_columns(units, needed, "tuning.selectivity")
     return plot_panel(vector_panel(units, kind), ax=ax)
 
 
 def plot_robustness(study: Robustness, *, ax: Axes | None = None) -> Axes:
-    """Plot the measured against the true index, from `spikeassay.tuning.robustness`."""
-    cells = study.cells.dropna().iloc[:: max(len(study.cells) // 2000, 1)]
+    """Plot the measured against the true index of simulated cells.
+
+    Parameters
+    ----------
+    study
+        From `spikeassay.tuning.robustness`.
+    ax
+        Where to draw; by default a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> sa.report.plot_robustness(sa.tuning.robustness("osi", n_cells=50)).get_xlabel()
+    'True index'
+    """
+    cells = study.cells.dropna().iloc[:: max(len(study.cells) // _MOST_CELLS, 1)]
     true, mean, sd = study.table[["true", "mean", "sd"]].to_numpy().T
     marks = (
         Points(cells["true"].to_numpy(), cells["measured"].to_numpy(), color=GREY),

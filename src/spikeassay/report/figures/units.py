@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -30,7 +30,8 @@ from spikeassay.report.panels import (
 )
 from spikeassay.report.plotting import plot_panel, require_columns, require_unit
 from spikeassay.report.wording import condition_names
-from spikeassay.stats.prepare import Label, Prepared, prepare
+from spikeassay.stats.prepare import Data, Label, Prepared, prepare
+from spikeassay.tuning.vectors import phasors, preferred_angle, raw_length
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -38,10 +39,19 @@ if TYPE_CHECKING:
     from spikeassay.tuning import Fits
 
 
-_MOST_LINES = len(PALETTE)
-_POOLED_LINES = 6
-_NAMED_LINES = 3
-_MOST_RASTER_TICKS = 16
+_POOLED_LINES = 6  # where numeric conditions outnumber the colours
+_NAMED_LINES = 3  # where conditions without an order do
+_MOST_RASTER_TICKS = 16  # more names would overlap
+_DEFAULT_BINS = 40  # at most: the width is then rounded up
+
+
+class _Pooling(NamedTuple):
+    """Which line of the PSTH each condition belongs to, and how the lines are shown."""
+
+    lines: Ints
+    labels: tuple[str, ...]
+    colors: tuple[str, ...]
+    remark: str
 
 
 class AlignedSpikes:
@@ -73,7 +83,7 @@ class AlignedSpikes:
         self.observed = np.ascontiguousarray(prepared.observed[order].T)
         self.names = condition_names(prepared.design.conditions, prepared.period)
         length = self.window[1] - self.window[0]
-        self.n_bins = max(round(length / (bin or round_width(length / 40))), 1)
+        self.n_bins = max(round(length / (bin or round_width(length / _DEFAULT_BINS))), 1)
         self.n_bins = min(self.n_bins, most_bins or self.n_bins)
         self.width = length / self.n_bins
         self.time = Axis("Time from event (s)", self.window)
@@ -86,7 +96,7 @@ class AlignedSpikes:
         codes = self.codes[observed]
         trial, lags = spike_lags(self.spikes.train(unit), self.events[observed], self.window)
         counts = np.bincount(trial, minlength=codes.size)
-        groups, labels, colors, remark = self._shared_lines or self._strongest(codes, counts)
+        lines, labels, colors, remark = self._shared_pooling or self._strongest(codes, counts)
         shown = _subsample(counts, most_spikes, most_trials)
         drawn = lags[np.repeat(shown, counts)][:most_spikes]
         kept = np.diff(np.minimum(counts[shown].cumsum(), drawn.size), prepend=0)
@@ -94,24 +104,15 @@ class AlignedSpikes:
         if not shown.all():
             caption = f"An evenly spaced {shown.sum():,} of {counted(codes.size, 'observed trial')}"
         cut = f" Cut off after {drawn.size:,} spikes." if drawn.size < counts[shown].sum() else ""
-        raster = Panel(
-            "Raster",
-            self.time,
-            self._trial_axis(codes[shown]),
-            (Raster(drawn, kept, groups[codes[shown]], colors),),
-            f"{caption}, grouped by condition.{cut}",
-        )
-        rates = self._rates(groups[codes], trial, lags, len(labels))
+        ticks = Raster(drawn, kept, lines[codes[shown]], colors)
+        caption += f", grouped by condition.{cut}"
+        raster = Panel("Raster", self.time, self._trial_axis(codes[shown]), (ticks,), caption)
+        rates = self._rates(lines[codes], trial, lags, len(labels))
         centres = self.window[0] + (np.arange(self.n_bins) + 0.5) * self.width
         subtracted = "" if self.prepared.baseline is None else " No baseline is subtracted."
-        psth = Panel(
-            "PSTH",
-            self.time,
-            Axis("Spikes/s", zero=True),
-            (Lines(centres, rates, colors=colors, labels=labels),),
-            f"All observed trials, in bins of {1000 * self.width:.4g} ms.{remark}{subtracted}",
-        )
-        return raster, psth
+        curves = Lines(centres, rates, colors=colors, labels=labels)
+        caption = f"All observed trials, in bins of {1000 * self.width:.4g} ms.{remark}{subtracted}"
+        return raster, Panel("PSTH", self.time, Axis("Spikes/s", zero=True), (curves,), caption)
 
     def _rates(self, groups: Ints, trial: Ints, lags: Floats, n_groups: int) -> Floats:
         """``(group, bin)`` spikes/s, from each trial's group and each spike's trial."""
@@ -122,50 +123,39 @@ class AlignedSpikes:
         return sums / np.where(n_trials, n_trials * self.width, np.nan)
 
     @cached_property
-    def _shared_lines(self) -> tuple[Ints, tuple[str, ...], tuple[str, ...], str] | None:
-        """Each condition's line, and the lines' labels, colours and caption, if all units agree."""
+    def _shared_pooling(self) -> _Pooling | None:
+        """A line for each condition or each run of neighbours, which serves for all units."""
         n = len(self.names)
-        if n <= _MOST_LINES:
-            groups, labels, remark = np.arange(n), self.names, ""
+        if n <= len(PALETTE):
+            lines, labels, remark = np.arange(n), self.names, ""
         elif pd.api.types.is_numeric_dtype(self.prepared.design.conditions):
-            groups, remark = (
+            lines, remark = (
                 np.arange(n) * _POOLED_LINES // n,
                 " Neighbouring conditions are pooled.",
             )
-            members = [np.flatnonzero(groups == group) for group in range(_POOLED_LINES)]
-            labels = tuple(
-                " to ".join(dict.fromkeys([self.names[m[0]], self.names[m[-1]]])) for m in members
-            )
+            runs = (np.array(self.names)[lines == line] for line in range(_POOLED_LINES))
+            labels = tuple(" to ".join(dict.fromkeys([run[0], run[-1]])) for run in runs)
         else:
             return None
-        spread = tuple(WHEEL[i * len(WHEEL) // len(labels)] for i in range(len(labels)))
-        return groups, labels, spread if self.prepared.period else PALETTE, remark
+        round_wheel = tuple(WHEEL[i * len(WHEEL) // len(labels)] for i in range(len(labels)))
+        return _Pooling(lines, labels, round_wheel if self.prepared.period else PALETTE, remark)
 
-    def _strongest(
-        self, codes: Ints, counts: Ints
-    ) -> tuple[Ints, tuple[str, ...], tuple[str, ...], str]:
+    def _strongest(self, codes: Ints, counts: Ints) -> _Pooling:
         """Many conditions without an order: a line for each of the strongest, one for the rest."""
         n = len(self.names)
         means = np.bincount(codes, counts, n) / np.maximum(np.bincount(codes, minlength=n), 1)
         best = np.argsort(-means, kind="stable")[:_NAMED_LINES]
-        groups = np.full(n, _NAMED_LINES)
-        groups[best] = np.arange(_NAMED_LINES)
-        return (
-            groups,
-            (*(self.names[code] for code in best), "all others"),
-            (*PALETTE[:_NAMED_LINES], GREY),
-            " The strongest conditions were picked on these trials, which flatters them.",
-        )
+        lines = np.full(n, _NAMED_LINES)
+        lines[best] = np.arange(_NAMED_LINES)
+        labels = (*(self.names[code] for code in best), "all others")
+        remark = " The strongest conditions were picked on these trials, which flatters them."
+        return _Pooling(lines, labels, (*PALETTE[:_NAMED_LINES], GREY), remark)
 
     def _trial_axis(self, codes: Ints) -> Axis:
         present, first, sizes = np.unique(codes, return_index=True, return_counts=True)
         named = slice(None, None, max(-(-present.size // _MOST_RASTER_TICKS), 1))
-        return Axis(
-            self.prepared.label,
-            (max(codes.size, 1) - 0.5, -0.5),
-            (first + (sizes - 1) / 2)[named],
-            tuple(self.names[code] for code in present[named]),
-        )
+        middles, names = first + (sizes - 1) / 2, tuple(self.names[code] for code in present[named])
+        return Axis(self.prepared.label, (max(codes.size, 1) - 0.5, -0.5), middles[named], names)
 
 
 def _subsample(counts: Ints, most_spikes: int | None, most_trials: int | None) -> Array:
@@ -213,11 +203,9 @@ def tuning_panel(
     points = Points(x, mean, mean - sem, mean + sem)
     marks = (Lines(x, mean), points) if ordered else (points,)
     if fitted is not None and fitted.notna().all():
-        marks = (
-            Lines(fitted.index.to_numpy(), fitted.to_numpy(), colors=(ORANGE,), labels=("fit",)),
-            points,
-        )
-    caption = f"Mean ± standard error{over and f' over {over}'}."
+        curve = Lines(fitted.index.to_numpy(), fitted.to_numpy(), colors=(ORANGE,), labels=("fit",))
+        marks = curve, points
+    caption = f"Mean ± standard error over {over}." if over else "Mean ± standard error."
     return Panel("Tuning curve", axis, Axis(quantity, zero=True), marks, caption)
 
 
@@ -226,26 +214,15 @@ def polar_tuning_panel(
 ) -> Panel:
     """The tuning curve round a circle; the centre is zero, or the lowest value if that is less."""
     low, high = mean - sem, mean + sem
-    limits = (
-        np.fmin.reduce(mean, initial=0.0),
-        1.05 * np.fmax.reduce(np.fmax(mean, high), initial=0.0),
-    )
-    axis = Axis(quantity, limits if limits[1] > limits[0] else (0.0, 1.0))
-    centre = "" if limits[0] == 0 else f" The centre is {limits[0]:.3g}."
-    marks = [Lines(angles, mean, low, high)]
-    turns = np.exp(2j * np.pi * angles / period)
-    # Uneven angles would give a flat cell a vector.
-    if limits[0] == 0 < mean.sum() and abs(turns.mean()) < 0.01:
-        vector = turns @ mean / mean.sum()
-        heading = np.full(2, np.angle(vector) % (2 * np.pi) * period / (2 * np.pi))
-        marks.append(
-            Lines(
-                heading,
-                np.array([0, abs(vector) * mean.max()]),
-                colors=(ORANGE,),
-                labels=("mean vector",),
-            )
-        )
+    bottom = np.fmin.reduce(mean, initial=0.0)
+    top = 1.05 * np.fmax.reduce(np.fmax(mean, high), initial=0.0)
+    axis = Axis(quantity, (bottom, top) if top > bottom else (0.0, 1.0))
+    centre = "" if bottom == 0 else f" The centre is {bottom:.3g}."
+    marks, harmonic = [Lines(angles, mean, low, high)], round(360 / period)
+    if bottom == 0 < mean.sum() and (directions := phasors(angles, harmonic)) is not None:
+        heading = np.full(2, np.nan_to_num(preferred_angle(mean, directions, harmonic)))
+        radii = np.array([0, raw_length(mean, directions) * mean.max()])
+        marks.append(Lines(heading, radii, colors=(ORANGE,), labels=("mean vector",)))
         centre = " A vector of length 1 would reach the peak."
     caption = f"The same, anticlockwise from the right.{centre}"
     return Panel("Polar tuning", Axis(), axis, tuple(marks), caption, period)
@@ -273,22 +250,36 @@ def plot_tuning(
     polar
         Whether to draw round a circle, with the mean vector; this needs a `period`.
     fits
-        From `spikeassay.tuning.fit`, to draw the fitted curve through the means.
+        From `spikeassay.tuning.fit`, to draw the fitted curve through the means; not if `polar`.
     ax
         Where to draw; by default a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> recording = sa.simulate.grating_experiment()
+    >>> counts = sa.align(recording.spikes, recording.trials)
+    >>> means = sa.tuning.condition_means(counts, "direction")
+    >>> sa.report.plot_tuning(means, 4, period=360, polar=True).name
+    'polar'
     """
     require_columns(conditions, ["unit", "condition", "mean", "sem"], "tuning.condition_means")
     rows = conditions[conditions["unit"] == unit]
     require_unit(unit, conditions["unit"].unique().tolist())
+    if fits and (polar or period not in (None, fits.period)):
+        raise InputError(
+            f"Fits are drawn over their period, {fits.period:g}°, and not as polar=True."
+        )
     period = fits.period if fits else period
     if polar and period is None:
         raise InputError("A polar plot needs a period: 360 for directions, 180 for orientations.")
     if period is not None:
         if not pd.api.types.is_numeric_dtype(rows["condition"]):
-            raise InputError(
-                f"With a period, conditions must be angles, but they are "
-                f"{listed(rows['condition'])}. Give no period."
-            )
+            raise InputError(f"{listed(rows['condition'])} are no angles. Give no period.")
         rows = rows.assign(condition=rows["condition"] % period).sort_values("condition")
     mean, sem = rows[["mean", "sem"]].to_numpy(np.float64).T
     layout = condition_axis(pd.Index(rows["condition"]), "Condition", period)
@@ -323,8 +314,20 @@ def plot_raster(
         The unit's id.
     ax
         Where to draw; by default a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> recording = sa.simulate.grating_experiment()
+    >>> sa.report.plot_raster(recording.spikes, recording.trials, "direction", 4).get_ylabel()
+    'direction'
     """
-    raster, _ = _spike_panels(spikes, trials, label, unit, window, event, period, None)
+    alone, windows, responses = _one_unit(spikes, trials, unit, window, event)
+    raster, _ = AlignedSpikes(alone, windows, prepare(responses, label, period=period)).panels(unit)
     return plot_panel(raster, ax=ax)
 
 
@@ -343,28 +346,46 @@ def plot_psth(
     """Plot one unit's firing rate over time, a line a condition.
 
     Of more than eight conditions, neighbours are pooled if they are numbers; otherwise the three
-    strongest are drawn beside the rest. `bin` is in seconds, and is adjusted to divide the
-    window. The other arguments are those of `plot_raster`.
+    strongest are drawn beside the rest.
+
+    Parameters
+    ----------
+    spikes, trials, label, unit, window, event, period
+        As for `plot_raster`.
+    bin
+        The bin width in seconds, which is adjusted to divide the window. By default a round one.
+    ax
+        Where to draw; by default a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> recording = sa.simulate.grating_experiment()
+    >>> ax = sa.report.plot_psth(recording.spikes, recording.trials, "direction", 4, bin=0.05)
+    >>> len(ax.lines), ax.get_ylabel()
+    (8, 'Spikes/s')
     """
     if bin is not None and not 0 < bin < np.inf:
         raise InputError(f"The bin width is {bin:g} s. Give a positive number of seconds.")
-    _, psth = _spike_panels(spikes, trials, label, unit, window, event, period, bin)
-    return plot_panel(psth, ax=ax)
+    alone, windows, responses = _one_unit(spikes, trials, unit, window, event)
+    aligned = AlignedSpikes(alone, windows, prepare(responses, label, period=period), bin=bin)
+    return plot_panel(aligned.panels(unit)[1], ax=ax)
 
 
-def _spike_panels(
+def _one_unit(
     spikes: SpikesLike,
     trials: pd.DataFrame | ArrayLike,
-    label: Label,
     unit: Hashable,
     window: Window | None,
     event: str | None,
-    period: float | None,
-    bin: float | None,
-) -> tuple[Panel, Panel]:
+) -> tuple[Spikes, Windows, Data]:
+    """One unit's spikes, the windows of the whole recording, and the unit's counts in those."""
     spikes = as_spikes(spikes)
     spikes.train(unit)  # refuses an unknown id
     windows = find_windows(spikes, trials, window=window, event=event)
     alone = spikes.select(spikes.units.index == unit)
-    prepared = prepare(count_responses(alone, windows), label, period=period)
-    return AlignedSpikes(alone, windows, prepared, bin=bin).panels(unit)
+    return alone, windows, count_responses(alone, windows)

@@ -1,79 +1,95 @@
-"""What the rank tests share: ranked responses, and their shuffled rank sums."""
+"""What the rank tests share: ranked responses, and permutation tests of their rank sums."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
-from spikeassay.core.arrays import Array, Floats, Ints
+from spikeassay.core.arrays import Array, Bools, Floats, Ints
 from spikeassay.core.errors import find_name
-from spikeassay.core.parallel import batch_sizes
+from spikeassay.core.logbook import inherit
 from spikeassay.core.responses import as_responses
+from spikeassay.stats.permutation import Tests
 from spikeassay.stats.prepare import Cohort, Data, Label, Prepared, prepare
 from spikeassay.stats.ranks.kernels import centred_ranks, sums_and_squares
-from spikeassay.stats.significance import exceedances
 from spikeassay.stats.sums import shuffled_sums
 
-Statistic = Callable[[Floats, Ints], Floats]
-"""From rank sums ``(..., condition, unit)`` and the conditions' sizes to ``(..., unit)``."""
-
-_NUMBERS_AT_ONCE = 2**21
+_UNITS_AT_ONCE = 256  # their ranks stay in the processor's cache from one permutation to the next
+_NUMBERS_AT_ONCE = 2**21  # 16 MB
 
 
 @dataclass(frozen=True, eq=False)
-class Ranked:
-    """A cohort with its centred ranks, their sums by condition, and their variance."""
+class Ranked(Cohort):
+    """A cohort whose units' trials have been ranked.
 
-    cohort: Cohort
+    Attributes
+    ----------
+    ranks, sums, variance
+        The centred ranks; their ``(condition, unit)`` sums; and their variance, NaN if all tie.
+    places
+        For each condition of the whole recording, its position in this cohort, or -1.
+    """
+
     ranks: Array
     sums: Floats
     variance: Floats
+    places: Ints
 
-    def exceedances(
-        self, statistic: Statistic, units: Ints, n: int, rng: np.random.Generator
-    ) -> Ints:
-        """Count how many of `n` shuffles reach the statistic of the units at these positions."""
-        design = self.cohort.design
-        ranks = np.ascontiguousarray(self.ranks[:, units], np.float64)
-        observed = statistic(self.sums[:, units], design.counts)
-        each = design.n_trials + observed.size + units.size * design.n_conditions
-        reached = np.zeros(observed.shape, np.int64)
-        for size in batch_sizes(n, _NUMBERS_AT_ONCE // each):
-            sums = shuffled_sums(ranks, design.shuffles(size, rng), design.n_conditions)
-            reached += exceedances(statistic(sums, design.counts), observed)
-        return reached
+    @property
+    def sizes(self) -> Floats:
+        """The trials of each condition of the whole recording; NaN if the cohort lacks it."""
+        return np.where(self.places < 0, np.nan, self.design.counts[self.places])
+
+    def mean_ranks(self, sums: Floats) -> Floats:
+        """Turn ``(..., condition, unit)`` sums into centred means, for the conditions of `sizes`."""
+        return np.asarray(sums[..., self.places, :] / self.sizes[:, None])
+
+    def tests(self, statistic: Callable[[Floats], Floats], wanted: Bools | bool) -> Iterator[Tests]:
+        """Yield the tests of the `wanted` units, for a statistic ``(..., unit, ...)`` of `sums`."""
+
+        def permuted(units: Ints, labellings: Array, chosen: Ints) -> Floats:
+            ranks = np.ascontiguousarray(self.ranks[:, units[chosen]], np.float64)
+            return statistic(shuffled_sums(ranks, labellings, self.design.n_conditions))
+
+        tested = np.flatnonzero(wanted & ~np.isnan(self.variance))
+        for first in range(0, tested.size, _UNITS_AT_ONCE):
+            units = tested[first : first + _UNITS_AT_ONCE]
+            sums = self.sums[:, units]
+            at_once = _NUMBERS_AT_ONCE // (self.rows.size + sums.size + statistic(sums).size)
+            yield Tests(self.design, self.columns[units], partial(permuted, units), at_once)
 
 
-def prepare_for_ranks(responses: Data, label: Label) -> Prepared:
+def prepare_for_ranks(responses: Data, label: Label, period: float | None) -> Prepared:
     """Run `prepare`, but take a lone plain column as it is: it need not be a neuron.
 
     Its zeros are measurements wherever they stand, and an infinite ratio has a rank.
     """
     if isinstance(responses, Prepared | xr.DataArray):
-        return prepare(responses, label).totals()
+        return prepare(responses, label, period=period).totals()
+    inherit(responses)
     if isinstance(responses, pd.DataFrame) and isinstance(label, str):
         label = find_name(label, responses.columns, what="column")
         responses, label = responses.drop(columns=label), responses[label]
     array = as_responses(responses.to_frame() if isinstance(responses, pd.Series) else responses)
     if array.shape[1:] != (1,):
-        return prepare(array, label).totals()
+        return prepare(array, label, period=period).totals()
     values = array.to_numpy()
-    data = prepare(array.copy(data=np.where(np.isnan(values), np.nan, 1.0)), label)
+    data = prepare(array.copy(data=np.where(np.isnan(values), np.nan, 1.0)), label, period=period)
     return replace(data, values=values[data.rows])
 
 
-def rank_cohorts(data: Prepared) -> list[Ranked]:
-    """Rank each unit's own trials. The variance of a unit whose trials all tie is NaN."""
+def rank_cohorts(data: Prepared) -> Iterator[Ranked]:
+    """Rank each unit's own trials."""
     n_trials, n_units = data.values.shape
     # Complete data need no grouping, which would take longer than the test.
     whole = Cohort(np.arange(n_units), np.arange(n_trials), data.values, data.design)
-    ranked = []
     for cohort in data.cohorts() if np.isnan(data.values.min()) else [whole]:
         design, ranks = cohort.design, centred_ranks(cohort.values)
         origin = np.zeros(cohort.columns.size)
         sums, squares = sums_and_squares(ranks, origin, design.codes, design.n_conditions)
         variance = np.where(squares > 0, squares, np.nan) / (design.n_trials - 1)
-        ranked.append(Ranked(cohort, ranks, sums, variance))
-    return ranked
+        places = design.conditions.get_indexer(data.design.conditions)
+        yield Ranked(**vars(cohort), ranks=ranks, sums=sums, variance=variance, places=places)

@@ -5,7 +5,7 @@ from numba import njit
 
 from spikeassay.core.arrays import Array, Floats, Ints
 
-_LEVELS = 1024  # whole numbers below this are ranked by counting
+_LEVELS = 1024  # whole numbers below this are ranked by counting, which is quicker than sorting
 
 
 def centred_ranks(values: Array) -> Array:

@@ -1,79 +1,92 @@
 """Dunn's test: which pairs of conditions differ in rank."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 from scipy.special import ndtr
 
-from spikeassay.core.arrays import Floats, Ints, Seed
-from spikeassay.core.parallel import seeded_map
+from spikeassay.core.arrays import Floats, Seed
+from spikeassay.core.logbook import logged, state_method
+from spikeassay.core.results import ResultFrame
+from spikeassay.stats.permutation import permutation_test
 from spikeassay.stats.prepare import Data, Label
 from spikeassay.stats.ranks.cohorts import Ranked, prepare_for_ranks, rank_cohorts
 
 
+@logged
 def dunn(
-    responses: Data, label: Label = None, *, rng: Seed = 0, jobs: int | None = None
-) -> pd.DataFrame:
-    """Compare every pair of conditions on the ranks of all trials (Dunn, 1964).
+    responses: Data,
+    label: Label = None,
+    *,
+    period: float | None = None,
+    rng: Seed = 0,
+    jobs: int | None = None,
+) -> ResultFrame:
+    """Compare every pair of conditions on the ranks of all trials.
 
-    The arguments are those of `rank_test`. p values are two-sided and come from the normal
-    distribution or, in a blocked design, from reordering whole blocks.
+    p values are two-sided and come from the normal distribution or, in a blocked design, from
+    reordering whole blocks.
+
+    Parameters
+    ----------
+    responses, label, period, rng, jobs
+        As for `rank_test`.
 
     Returns
     -------
-    pandas.DataFrame
+    ResultFrame
         A row for each unit and pair: ``unit, condition_a, condition_b, rank_difference`` (a's
         mean rank minus b's), ``z, p_value`` and ``p_holm``, adjusted over that unit's pairs.
+
+    References
+    ----------
+    Dunn (1964).
+
+    Examples
+    --------
+    >>> values = [1, 2, 2, 3, 5, 2, 4, 4, 6, 7, 5, 7, 8, 8, 9]
+    >>> sa.tuning.dunn(values, np.repeat(["a", "b", "c"], 5)).round(3)
+       unit condition_a condition_b  rank_difference      z  p_value  p_holm
+    0     0           a           b             -3.4 -1.211    0.226   0.226
+    1     0           a           c             -8.3 -2.956    0.003   0.009
+    2     0           b           c             -4.9 -1.745    0.081   0.162
     """
-    data = prepare_for_ranks(responses, label)
-    conditions, n_units = data.design.conditions, len(data.units)
-    ranked = rank_cohorts(data)
-    results = seeded_map(
-        _compare, ranked, rng=np.random.default_rng(rng), jobs=jobs, title="Comparing pairs"
-    )
+    data = prepare_for_ranks(responses, label, period)
+    conditions, cohorts = data.design.conditions, list(rank_cohorts(data))
     a, b = np.triu_indices(len(conditions), 1)
-    values = np.full((4, a.size, n_units), np.nan)
-    for each, result in zip(ranked, results, strict=True):
-        present = conditions.isin(each.cohort.design.conditions)
-        values[:, np.flatnonzero(present[a] & present[b])[:, None], each.cohort.columns] = result
-    names = ("rank_difference", "z", "p_value", "p_holm")
-    table = pd.DataFrame(
-        {
-            "unit": data.units.index.repeat(a.size),
-            "condition_a": conditions[np.tile(a, n_units)],
-            "condition_b": conditions[np.tile(b, n_units)],
-            **{name: array.T.ravel() for name, array in zip(names, values, strict=True)},
-        }
-    )
-    table.attrs["notes"] = data.notes
-    return table
 
+    def distances(ranked: Ranked, sums: Floats) -> Floats:
+        means = ranked.mean_ranks(sums)
+        return np.abs(means[..., a, :] - means[..., b, :]).mT
 
-def _compare(ranked: Ranked, rng: np.random.Generator) -> Floats:
-    design = ranked.cohort.design
-    a, b = np.triu_indices(design.n_conditions, 1)
-
-    def differences(sums: Floats, counts: Ints) -> Floats:
-        means = sums / counts[:, None]
-        return means[..., a, :] - means[..., b, :]
-
-    difference = differences(ranked.sums, design.counts)
-    z = difference / np.sqrt(np.outer(1 / design.counts[a] + 1 / design.counts[b], ranked.variance))
-    if not design.blocked:
-        p = 2 * ndtr(-np.abs(z))
-    elif design.testable:
-        n = max(100 * a.size, 1000) - 1  # so that Holm's p can reach 0.01
-        units = np.arange(z.shape[1])
-        reached = ranked.exceedances(lambda *sums: np.abs(differences(*sums)), units, n, rng)
-        p = np.where(np.isnan(z), np.nan, (1 + reached) / (1 + n))
+    means, variance = np.full((2, len(data.units), len(conditions)), np.nan)
+    for each in cohorts:
+        means[each.columns] = each.mean_ranks(each.sums).T
+        variance[each.columns] = each.variance[:, None] / each.sizes
+    difference = means[:, a] - means[:, b]
+    z = difference / np.sqrt(variance[:, a] + variance[:, b])
+    if data.design.exchangeable:
+        p, source = 2 * ndtr(-np.abs(z)), "the normal distribution"
     else:
-        p = np.full(z.shape, np.nan)
-    return np.array([difference, z, p, _holm(p)])
+        n = max(100 * a.size, 1000) - 1  # so that Holm's p can reach 0.01
+        family = (tests for each in cohorts for tests in each.tests(partial(distances, each), True))
+        generator, source = np.random.default_rng(rng), f"{n:,} permutations of the labels"
+        p, _ = permutation_test(family, z.shape, permutations=n, rng=generator, jobs=jobs)
+    if not np.isnan(p).all():
+        state_method(f"Pairs had Dunn's test, with p from {source} and Holm's adjustment.")
+    units, pairs = np.indices(z.shape).reshape(2, -1)
+    keys = {"condition_a": conditions[a[pairs]], "condition_b": conditions[b[pairs]]}
+    values = {"rank_difference": difference, "z": z, "p_value": p, "p_holm": _holm(p)}
+    columns = {"unit": data.units.index[units], **keys} | {k: v.ravel() for k, v in values.items()}
+    return ResultFrame.named("pairs", pd.DataFrame(columns))
 
 
 def _holm(p: Floats) -> Floats:
-    """Holm's step-down adjustment within each column."""
-    order = p.argsort(axis=0)
-    scaled = np.take_along_axis(p, order, axis=0) * np.arange(len(p), 0, -1)[:, None]
+    """Holm's step-down adjustment within each row. NaN is no test, and sorts last."""
+    order = p.argsort(axis=1)
+    remaining = np.isfinite(p).sum(axis=1, keepdims=True) - np.arange(p.shape[1])
+    scaled = np.maximum.accumulate(np.take_along_axis(p, order, axis=1) * remaining, axis=1)
     adjusted = np.empty_like(p)
-    np.put_along_axis(adjusted, order, np.minimum(np.maximum.accumulate(scaled), 1), axis=0)
+    np.put_along_axis(adjusted, order, np.minimum(scaled, 1), axis=1)
     return adjusted
