@@ -80,6 +80,26 @@ def test_waveforms_and_noise_come_from_the_raw_file(run, rng):
     model.close()
 
 
+@pytest.mark.parametrize(
+    ("n_samples", "files", "said"),
+    [
+        (30_000, ["raw.bin"], "raw.bin ends before the spikes do, and was not used."),
+        (460_000, ["1.bin", "2.bin"], "is in several files: nothing was measured on it."),
+    ],
+)
+def test_a_raw_file_that_cannot_be_measured_is_noted(run, n_samples, files, said):
+    for name in files:
+        np.zeros((n_samples, 8), np.int16).tofile(Path("b", name))
+    Path("b/params.py").write_text(
+        f"dat_path = {files}\nn_channels_dat = 8\ndtype = 'int16'\nsample_rate = 30000."
+    )
+    assert said in run("merge a b c --out m")
+    assert pd.read_csv("m/units.csv")["snr"].isna().all()
+    np.testing.assert_allclose(
+        sa.read("m").spikes.templates, sa.consensus.merge(SORTINGS).spikes.templates, atol=1e-5
+    )
+
+
 def test_overwriting_sets_a_curated_sorting_aside_whole(run):
     run("merge a b --out m")
     run("merge a b c --out m --overwrite")
@@ -101,6 +121,7 @@ def test_overwriting_sets_a_curated_sorting_aside_whole(run):
         ("merge a slow", "sample rates differ"),
         ("merge a b --min-accuracy 1", "No unit reaches"),
         ("merge a b --chooser qda", "--method graph"),
+        ("merge a nowhere --method graph --min-accuracy 0.8", "Leave out --min-accuracy 0.8."),
         ("merge a b --model a/params.py", "not a readable .npz"),
         ("merge a b --model wrong.npz", "wrong.npz: This is not a merge model"),
         ("score a --truth nowhere", "no file or folder"),

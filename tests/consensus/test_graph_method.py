@@ -13,8 +13,6 @@ from sklearn.svm import SVC
 from spikeassay import InputError, Spikes, report, simulate
 from spikeassay.consensus import graph_method as gm
 from spikeassay.consensus.graph_method import classifiers as plain
-from spikeassay.consensus.sweep.nodes import gather_nodes
-from spikeassay.consensus.sweep.pairs import find_pairs
 
 
 def case(seed):
@@ -50,8 +48,8 @@ def test_clusters_are_the_true_neurons(graph, classifiers, method):
 @pytest.mark.parametrize("n_bare", [0, 2, 4])
 def test_chosen_nodes_beat_their_clusters(graph, classifiers, chooser, n_bare):
     sortings, _ = case(9)
-    nodes = gather_nodes([*map(bare, sortings[:n_bare]), *sortings[n_bare:]])
-    chosen = gm.choose(nodes, find_pairs(nodes), classifiers, chooser=chooser)
+    own = gm.build_graph([*map(bare, sortings[:n_bare]), *sortings[n_bare:]])
+    chosen = gm.best_nodes(own, gm.find_clusters(own, classifiers), classifiers, chooser=chooser)
     assert 20 <= chosen.size <= 28
     typical = graph.nodes.query("neuron >= 0").groupby("neuron")["accuracy"].mean().mean()
     assert graph.nodes["accuracy"][chosen].mean() > typical + 0.04

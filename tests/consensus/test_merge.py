@@ -8,7 +8,6 @@ from hypothesis import strategies as st
 
 import spikeassay as sa
 from spikeassay.consensus import Model, merge, score, train
-from spikeassay.consensus.sweep.nodes import gather_nodes
 from spikeassay.consensus.sweep.pairs import find_pairs, lag_histograms
 
 RATE = 30_000.0
@@ -35,15 +34,15 @@ def copies(trains, rng, n=3):
 
 @given(*[st.lists(st.integers(0, 300), min_size=1, max_size=40)] * 2, st.integers(0, 20))
 def test_lag_histograms_equal_all_pairwise_differences(a, b, reach):
-    nodes = gather_nodes([bare([np.array(a) / RATE]), bare([np.array([*b, 900]) / RATE])])
-    lags = np.subtract.outer(nodes.train(0), nodes.train(1)).ravel()
+    samples, offsets = np.array(sorted(a) + sorted(b)), np.cumsum([0, len(a), len(b)])
+    lags = np.subtract.outer(a, b).ravel()
     expected = np.bincount(lags[abs(lags) <= reach] + reach, minlength=2 * reach + 1)
-    assert (lag_histograms(nodes, np.array([0]), np.array([1]), reach)[0] == expected).all()
+    found = lag_histograms(samples, offsets, np.array([0]), np.array([1]), reach)
+    assert found[0].tolist() == expected.tolist()
 
 
 def test_the_sweep_finds_the_shared_neurons_and_their_shift(truth):
-    nodes = gather_nodes([truth, replace(truth, times=truth.times + 21 / RATE)])
-    pairs = find_pairs(nodes)
+    pairs = find_pairs([truth, replace(truth, times=truth.times + 21 / RATE)])
     assert (pairs.second - pairs.first).tolist() == [truth.n_units] * truth.n_units
     assert set(abs(pairs.shift)) == {21}
     assert set(pairs.agreement) == {1}
@@ -135,6 +134,34 @@ def test_sortings_that_cannot_be_merged_are_refused(sortings):
     ]:
         with pytest.raises(sa.InputError, match=message):
             merge(given_)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"clusters": "kmeans"}, 'clusters= belongs to the graph method. Add method="graph"'),
+        ({"chooser": "qda"}, "chooser= belongs to the graph method"),
+        ({"method": "graph", "min_accuracy": 0.8}, "Leave out min_accuracy=0.8"),
+        ({"min_accuracy": 80}, "min_accuracy=80 is not an accuracy"),
+    ],
+)
+def test_options_that_could_not_be_used_are_refused(sortings, options, message):
+    with pytest.raises(sa.InputError, match=message):
+        merge(sortings, **options)
+
+
+def test_the_notes_and_methods_are_those_of_the_run(sortings):
+    named = {"a": sortings[0], "b": sortings[1], "copy": sortings[0]}
+    merged = merge(named, min_accuracy=0.9)
+    assert merged.notes == ("copy has the same spikes as a, and was left out.",)
+    (methods,) = merged.methods
+    assert methods.startswith("2 sortings of the recording (a, b) were merged")
+    assert f"below 0.9. That left {merged.spikes.n_units} units." in methods
+    assert merged.tables["units"]["unit"].tolist() == list(range(merged.spikes.n_units))
+    assert "below 0.5, unless every sorting agreed" in merge(named).methods[0]
+    by_graph = merge(named, method="graph", chooser="bayes")
+    assert by_graph.notes == merged.notes
+    assert "neurons (svm), and a classifier (bayes)" in by_graph.methods[-1]
 
 
 def test_a_rounded_sample_rate_is_the_same_clock(truth, sortings):

@@ -36,6 +36,17 @@ def test_a_case_worked_by_hand():
     assert sa.consensus.score(found.select(np.zeros(4, bool)), truth).mean_accuracy == 0
 
 
+def test_a_score_tells_its_tolerance_and_shows_its_notes():
+    found, truth = (sa.Spikes.from_trains([[1.0]], sample_rate=rate) for rate in (20_000, RATE))
+    score = sa.consensus.score(found, truth, tolerance=1e-3)
+    assert score.methods[0].startswith("Spikes were matched one to one within 1 ms.")
+    assert repr(score).splitlines() == [
+        "<Score: 1 units, 1 of 1 neurons well detected, 0 spurious, 0 overmerged, "
+        "mean accuracy 1.000>",
+        "Note: The sample rates differ: 20000 Hz, and 30000 Hz in the truth.",
+    ]
+
+
 @pytest.mark.filterwarnings("ignore:::spikeinterface")
 def test_it_agrees_with_spikeinterface():
     core = pytest.importorskip("spikeinterface.core")

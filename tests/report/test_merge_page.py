@@ -2,16 +2,28 @@ import numpy as np
 import pytest
 
 import spikeassay as sa
-from spikeassay.commands.merge.page import merge_page
+from spikeassay.commands.merge import merge as merge_command
+from spikeassay.commands.shared.options import OutputOptions
 
 
 @pytest.fixture(scope="module")
-def merge():
-    made = sa.simulate.sortings(sa.simulate.neurons(12, 30, rate=10))
-    sortings = dict(zip(["<b>a</b>", "b", "c"], made, strict=True))
-    merged = sa.consensus.merge(sortings)
-    options = {"notes": [], "method": "default", "min_accuracy": 0.5, "command": ""}
-    return merged, merge_page(merged, sortings, **options)
+def merge(tmp_path_factory):
+    """What the command wrote, read back, and its page."""
+    home = tmp_path_factory.mktemp("merge")
+    folders = [home / name for name in ("<b>a", "b", "c")]
+    sortings = sa.simulate.sortings(sa.simulate.neurons(12, 30, rate=10))
+    for spikes, folder in zip(sortings, folders, strict=True):
+        sa.io.write_phy(spikes, folder)
+    report = merge_command(folders, output=OutputOptions(out=home / "merged"))
+    return sa.read(home / "merged"), report.page
+
+
+def test_the_page_has_the_methods_and_each_note_once(merge):
+    page = merge[1]
+    assert page.methods[0].startswith("3 sortings of the recording (<b>a, b, c) were merged")
+    assert page.methods[1].startswith("Contamination was estimated")
+    (curated,) = (sentence for sentence in page.notes if "curated" in sentence)
+    assert curated.startswith("<b>a, b, c: ")
 
 
 def test_the_correlogram_equals_a_count_of_all_pairs(merge):
@@ -30,4 +42,5 @@ def test_the_page_draws_every_unit_and_keeps_names_as_text(merge, visit):
     assert tab.locator("#rows tbody tr").count() == merged.spikes.n_units
     assert tab.locator("#chosen figure svg").count() == 4
     assert tab.locator("main b").count() == 0
-    assert "NaN" not in tab.locator("main").inner_html()
+    in_notes = " ".join(page.notes).count("NaN")  # they name the metrics that are undefined
+    assert tab.locator("main").inner_html().count("NaN") == in_notes

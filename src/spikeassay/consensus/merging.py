@@ -5,23 +5,30 @@ from typing import Literal
 import numpy as np
 
 from spikeassay.consensus import graph_method
-from spikeassay.consensus.learned.candidates import Evidence
+from spikeassay.consensus.learned.candidates import Candidates
 from spikeassay.consensus.learned.model import Model, shipped_model
-from spikeassay.consensus.learned.steps import STEPS, State, rate_nodes
+from spikeassay.consensus.learned.steps import STEPS, rate
 from spikeassay.consensus.result import Merged, assemble
-from spikeassay.consensus.sweep.nodes import Sortings, gather_nodes
+from spikeassay.consensus.sweep.nodes import Sortings
 from spikeassay.consensus.sweep.pairs import find_pairs
+from spikeassay.core.arguments import argument
 from spikeassay.core.errors import InputError, find_name
+from spikeassay.core.logbook import logged, state_method
+from spikeassay.core.version import __version__
+from spikeassay.core.wording import counted, listed
+
+_MIN_ACCURACY = 0.5  # the default; `score` would pair a less accurate unit with no neuron
 
 
+@logged
 def merge(
     sortings: Sortings,
     *,
     min_accuracy: float | None = None,
     model: Model | None = None,
     method: Literal["default", "graph"] = "default",
-    clusters: Literal["svm", "kmeans", "affinity", "hdbscan"] = "svm",
-    chooser: Literal["qda", "svm", "bayes"] = "qda",
+    clusters: Literal["svm", "kmeans", "affinity", "hdbscan"] | None = None,
+    chooser: Literal["qda", "svm", "bayes"] | None = None,
 ) -> Merged:
     """Merge 2 to 10 sortings of one recording into one better sorting.
 
@@ -34,39 +41,91 @@ def merge(
         A list, or a mapping from names. Spike times are enough; templates and amplitudes help,
         on any scale.
     min_accuracy
-        Drop the units whose predicted accuracy is lower. By default those below 0.5 go, unless
-        every sorting agrees on them and most of their spikes are predicted to be one neuron's.
+        For the default method: drop the units whose predicted accuracy is lower. By default those
+        below 0.5 go, unless every sorting agrees on them and most of their spikes are predicted
+        to be one neuron's.
     model
         From `train`; by default the one that comes with the package.
     method
         ``"graph"`` only clusters the units and keeps the best of each cluster, whatever its
         predicted accuracy.
     clusters, chooser
-        How the graph method clusters, and how it picks the best unit.
+        For the graph method: how it clusters (by default ``"svm"``), and how it picks the best
+        unit (by default ``"qda"``).
+
+    Returns
+    -------
+    Merged
+        The merged ``spikes``, with each unit's predicted accuracy, and in ``sources`` the fate of
+        every input unit.
 
     Raises
     ------
     InputError
-        If there are too few different sortings, or they are not of one recording.
+        If there are too few different sortings, they are not of one recording, or an option
+        belongs to the other method.
+
+    Examples
+    --------
+    >>> truth = sa.simulate.neurons(20, 60)
+    >>> sortings = sa.simulate.sortings(truth, 3)
+    >>> [sa.consensus.score(each, truth).well_detected for each in sortings]
+    [7, 11, 13]
+    >>> sa.consensus.score(sa.consensus.merge(sortings), truth).well_detected
+    18
     """
-    if min_accuracy is not None and not 0 <= min_accuracy <= 1:
-        raise InputError(f"The least accuracy is {min_accuracy:g}. Give a number from 0 to 1.")
-    model = model or shipped_model()
-    nodes = gather_nodes(sortings)
-    pairs = find_pairs(nodes)
-    state = State.start(Evidence.of(nodes, pairs))
-    if find_name(method, ["default", "graph"], what="method") == "graph":
-        rated = rate_nodes(state.candidates, model.networks["rate_nodes"])
-        chosen = graph_method.choose(
-            nodes, pairs, model.classifiers, clusters=clusters, chooser=chooser
+    method_name = check_options(method, min_accuracy, clusters, chooser)
+    model, pairs = model or shipped_model(), find_pairs(sortings)
+    found = Candidates.start(pairs)
+    if method_name == "graph":
+        clusters, chooser = clusters or "svm", chooser or "qda"
+        graph = graph_method.build_graph(pairs)
+        labels = graph_method.find_clusters(graph, model.classifiers, method=clusters)
+        kept = graph_method.best_nodes(graph, labels, model.classifiers, chooser=chooser)
+        found = rate(found, model.networks["rate_nodes"], of_nodes=True)
+        how = (
+            f"Units formed a graph that was clustered into neurons ({clusters}), and a classifier "
+            f"({chooser}) chose the best unit of each cluster (after Combette 2024)."
         )
-        return assemble(rated.take(chosen), pairs)
-    for name, step in STEPS.items():
-        state = step.run(state, model.networks[name])
-    found = state.candidates
-    precision, accuracy = found.rating
-    kept = accuracy >= (0.5 if min_accuracy is None else min_accuracy)
-    if min_accuracy is None:
-        # A real neuron that fires only now and then can look like a fragment of one.
-        kept |= found.unanimous & (precision >= 0.5)
-    return assemble(found.take(np.flatnonzero(kept)), pairs)
+    else:
+        for name, step in STEPS.items():
+            found = step.run(found, model.networks[name])
+        precision, accuracy = found.rating
+        least = _MIN_ACCURACY if min_accuracy is None else min_accuracy
+        good, exception = accuracy >= least, ""
+        if min_accuracy is None:
+            # A real neuron that fires only now and then can look like a fragment of one.
+            good |= found.unanimous & (precision >= 0.5)
+            exception = ", unless every sorting agreed on them"
+        kept = np.flatnonzero(good)
+        how = (
+            "Units that shared spikes were aligned in time and pooled. Small neural networks, "
+            "trained on sortings with ground truth, predicted each candidate unit's accuracy, "
+            "joined the parts of split or drifting neurons, and decided which spikes to keep. "
+            f"Units were dropped if their predicted accuracy was below {least:g}{exception}."
+        )
+    names = sorted(pairs.nodes.sortings)
+    state_method(
+        f"{len(names)} sortings of the recording ({listed(names, len(names))}) were merged with "
+        f"spikeassay {__version__}. {how} That left {counted(kept.size, 'unit')}. Accuracy is "
+        "matches / (true + found − matches); it was predicted, not measured."
+    )
+    return assemble(found.take(kept), pairs)
+
+
+def check_options(
+    method: str, min_accuracy: float | None, clusters: str | None, chooser: str | None
+) -> str:
+    """Refuse options that `merge` could not use, and return the method's name."""
+    method = find_name(method, ["default", "graph"], what="method")
+    graph = argument("method", "graph")
+    if method != "graph" and (clusters or chooser):
+        given = argument("clusters" if clusters else "chooser")
+        raise InputError(f"{given} belongs to the graph method. Add {graph}.")
+    if min_accuracy is not None:
+        given = argument("min_accuracy", min_accuracy)
+        if method == "graph":
+            raise InputError(f"{graph} keeps one unit of every cluster. Leave out {given}.")
+        if not 0 <= min_accuracy <= 1:
+            raise InputError(f"{given} is not an accuracy. Give a number from 0 to 1.")
+    return method

@@ -1,7 +1,5 @@
 """From the chosen candidates to a sorting, with an account of every input unit."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,18 +8,19 @@ import pandas as pd
 from numba import njit
 
 from spikeassay.consensus.learned.candidates import Candidates
-from spikeassay.consensus.sweep.nodes import Nodes
-from spikeassay.consensus.sweep.pairs import Pairs
+from spikeassay.consensus.sweep.pairs import AGREED, Pairs
 from spikeassay.core.arrays import Array, Floats, Ints
 from spikeassay.core.ecosystem import to_pynapple, to_spikeinterface
+from spikeassay.core.results import Result, Tables, tidy
 from spikeassay.core.spikes import Spikes
 
 _PART = 0.5  # a node is a unit's source if this share of either lies in the other
 _TRACE = 0.2  # ... and it mixes neurons if two units each hold this share of it
+_BEFORE, _AFTER = 1e-3, 2e-3  # a template's extent about its trough, in seconds
 
 
 @dataclass(frozen=True, eq=False)
-class Merged:
+class Merged(Result):
     """One sorting made from several.
 
     Attributes
@@ -40,15 +39,19 @@ class Merged:
         ``fate``: kept, joined, duplicate, mixture, dropped or empty, with the ``reason``.
     agreement
         ``[a, b]``: the share of a's units that agree at 0.5 or more with a unit of b.
-    notes
-        What was dropped or assumed.
+    notes, methods
+        What was dropped or assumed, and what was done.
     """
 
     spikes: Spikes
     votes: Array
     sources: pd.DataFrame
     agreement: pd.DataFrame
-    notes: tuple[str, ...]
+
+    @property
+    def tables(self) -> Tables:
+        """``units`` and ``sources``."""
+        return {"units": tidy(self.spikes.units), "sources": self.sources}
 
     def to_spikeinterface(self) -> Any:
         """Give the units as a SpikeInterface sorting."""
@@ -68,14 +71,8 @@ def assemble(chosen: Candidates, pairs: Pairs) -> Merged:
     nodes, events, inputs = evidence.nodes, evidence.events, evidence.nodes.table()
     is_source = np.zeros((len(units), len(nodes)), bool)
     is_source[links.candidate, links.node] = np.maximum(links.of_node, links.of_candidate) >= _PART
-    votes = _votes(
-        own.items,
-        own.cuts,
-        events.finders.items,
-        events.finders.offsets,
-        is_source,
-        nodes.sorting,
-    )
+    finders = events.finders
+    votes = _votes(own.items, own.cuts, finders.items, finders.offsets, is_source, nodes.sorting)
     names = (inputs["sorting"] + ":" + inputs["unit"].astype(str)).to_numpy()
     table = {
         "predicted_accuracy": units.rating[1],
@@ -99,7 +96,7 @@ def assemble(chosen: Candidates, pairs: Pairs) -> Merged:
         channel_positions=positions,
         sample_rate=nodes.sample_rate,
     )
-    return Merged(spikes, votes, _account(units, inputs), _agreement(nodes, pairs), nodes.notes)
+    return Merged(spikes, votes, _account(units, inputs), _agreement(pairs))
 
 
 def _account(units: Candidates, inputs: pd.DataFrame) -> pd.DataFrame:
@@ -107,16 +104,12 @@ def _account(units: Candidates, inputs: pd.DataFrame) -> pd.DataFrame:
     links, evidence = units.links, units.evidence
     nodes = evidence.nodes
     order = np.lexsort((-links.shared, links.node))
-    leads = np.diff(links.node[order], prepend=-1) != 0
-    main, rest = order[leads], order[~leads]
-    unit = np.full(len(nodes), -1)
+    is_main = np.diff(links.node[order], prepend=-1) != 0
+    main, rest = order[is_main], order[~is_main]  # each node's largest link, and its others
+    unit, at = np.full(len(nodes), -1), links.node[main]
     of_source, of_merged, elsewhere = np.zeros((3, len(nodes)))
-    at = links.node[main]
-    unit[at], of_source[at], of_merged[at] = (
-        links.candidate[main],
-        links.of_node[main],
-        links.of_candidate[main],
-    )
+    unit[at] = links.candidate[main]
+    of_source[at], of_merged[at] = links.of_node[main], links.of_candidate[main]
     substantial = np.where(links.of_candidate[rest] >= _PART, 1, links.of_node[rest])
     np.maximum.at(elsewhere, links.node[rest], substantial)
     mixture = elsewhere >= _TRACE
@@ -125,22 +118,16 @@ def _account(units: Candidates, inputs: pd.DataFrame) -> pd.DataFrame:
     cell = np.where(used, unit * len(nodes.sortings) + nodes.sorting + 1, 0)
     largest = np.zeros(cell.max() + 1)
     np.maximum.at(largest, cell, of_merged)
-    several = used & (np.bincount(cell)[cell] > 1)
-    repeats = (
-        several
-        & (of_merged < largest[cell])
-        & (np.bincount(cell, of_merged)[cell] - 1 > of_merged / 2)
-    )
-    several &= np.bincount(cell, ~repeats)[cell] > 1
-    fates = {
+    excess = np.bincount(cell, of_merged)[cell] - 1
+    repeats = used & (of_merged < largest[cell]) & (excess > of_merged / 2)
+    is_part = used & (np.bincount(cell, ~repeats)[cell] > 1)
+    fates = {  # the first that holds
         ("mixture", "holds spikes of two or more merged units"): mixture,
         ("duplicate", "another unit of its sorting holds the same spikes"): repeats,
-        ("joined", "one of its sorting's several parts of this neuron"): several,
+        ("joined", "one of its sorting's several parts of this neuron"): is_part,
         ("kept", ""): used,
         ("dropped", "predicted to be mostly noise or several neurons"): evidence.rating[0] < 0.5,
-        ("dropped", "predicted to be too incomplete, with nothing to join it to"): np.ones_like(
-            used
-        ),
+        ("dropped", "predicted to be too incomplete, with nothing to join it to"): ~used,
     }
     fate, reason = np.array(list(fates))[np.argmax(list(fates.values()), axis=0)].T
     held = used | mixture
@@ -159,44 +146,36 @@ def _account(units: Candidates, inputs: pd.DataFrame) -> pd.DataFrame:
         for id_ in spikes.units.index[spikes.n_spikes == 0]
     ]
     if empty:
-        table = pd.concat(
-            [table, pd.DataFrame(empty, columns=["sorting", "unit", "n_spikes", "fate", "reason"])]
-        )
+        columns = ["sorting", "unit", "n_spikes", "fate", "reason"]
+        table = pd.concat([table, pd.DataFrame(empty, columns=columns)])
     return table.sort_values("sorting", kind="stable", ignore_index=True)
 
 
-def _agreement(nodes: Nodes, pairs: Pairs) -> pd.DataFrame:
-    matched = np.eye(len(nodes.sortings), dtype=bool)[nodes.sorting]
-    first, second = pairs.first[pairs.agreement >= 0.5], pairs.second[pairs.agreement >= 0.5]
-    matched[first, nodes.sorting[second]] = matched[second, nodes.sorting[first]] = True
-    order, names = np.argsort(list(nodes.sortings)), sorted(nodes.sortings)
-    return pd.DataFrame(
-        [matched[nodes.sorting == s][:, order].mean(axis=0) for s in order], names, names
-    )
+def _agreement(pairs: Pairs) -> pd.DataFrame:
+    sorting, names = pairs.nodes.sorting, list(pairs.nodes.sortings)
+    matched, agreed = np.eye(len(names), dtype=bool)[sorting], pairs.agreement >= AGREED
+    first, second = pairs.first[agreed], pairs.second[agreed]
+    matched[first, sorting[second]] = matched[second, sorting[first]] = True
+    shares = [matched[sorting == index].mean(axis=0) for index in range(len(names))]
+    return pd.DataFrame(shares, names, names).sort_index().sort_index(axis=1)
 
 
 def _templates(units: Candidates) -> tuple[Array | None, Floats | None]:
     """Take each unit's template from its closest source, with its trough at 1 ms."""
     nodes, shapes = units.evidence.nodes, units.evidence.shapes
     sortings = list(nodes.sortings.values())
-    known = [s.channel_positions for s in sortings if s.channel_positions is not None]
+    probes = (spikes.channel_positions for spikes in sortings)
+    known = {index: probe for index, probe in enumerate(probes) if probe is not None}
     if not known:
         return None, None
-    positions = np.array(
-        list(
-            dict.fromkeys(map(tuple, np.concatenate(sorted(known, key=len, reverse=True)).round(3)))
-        )
-    )
+    # Every position once, in the order of the sorting that has most.
+    stacked = np.concatenate(sorted(known.values(), key=len, reverse=True)).round(3)
+    positions = np.array(list(dict.fromkeys(map(tuple, stacked))))
     weights = units.membership * np.isfinite(shapes.traits[:, 0])
     if not weights.any():
         return None, positions
-    columns = [
-        None
-        if s.channel_positions is None
-        else np.abs(s.channel_positions[:, None] - positions).sum(axis=2).argmin(axis=1)
-        for s in sortings
-    ]
-    lags = np.arange(-nodes.to_samples(1e-3), nodes.to_samples(2e-3))
+    columns = {i: np.abs(p[:, None] - positions).sum(2).argmin(axis=1) for i, p in known.items()}
+    lags = np.arange(-nodes.to_samples(_BEFORE), nodes.to_samples(_AFTER))
     templates = np.zeros((len(units), lags.size, len(positions)), np.float32)
     for unit in np.flatnonzero(weights.any(axis=1)):
         node = weights[unit].argmax()
@@ -206,9 +185,8 @@ def _templates(units: Candidates) -> tuple[Array | None, Floats | None]:
         peak, channel = divmod(int(source.argmin()), source.shape[1])
         inside = np.flatnonzero((peak + lags >= 0) & (peak + lags < len(source)))
         scale = np.exp(shapes.traits[node, 0]) / (np.ptp(source[:, channel]) or 1)
-        templates[unit, inside[0] : inside[-1] + 1][:, columns[nodes.sorting[node]]] = (
-            scale * source[peak + lags[inside]]
-        )
+        covered = templates[unit, inside[0] : inside[-1] + 1]
+        covered[:, columns[nodes.sorting[node]]] = scale * source[peak + lags[inside]]
     return templates, positions
 
 
@@ -216,6 +194,7 @@ def _templates(units: Candidates) -> tuple[Array | None, Floats | None]:
 def _votes(
     items: Array, cuts: Ints, finders: Array, starts: Ints, is_source: Array, sorting: Ints
 ) -> Array:
+    """Count, for each spike of each unit, the sortings in which a source of the unit found it."""
     votes = np.zeros(items.size, np.uint8)
     for block in range(len(cuts) - 1):
         for unit in range(len(is_source)):

@@ -6,17 +6,21 @@ import numpy as np
 import pandas as pd
 from numba import njit
 
+from spikeassay.consensus.sweep.nodes import on_one_clock, unit_rows
 from spikeassay.core.arrays import Array, Floats, Ints
-from spikeassay.core.ecosystem import SpikesLike, as_spikes
+from spikeassay.core.ecosystem import SpikesLike
 from spikeassay.core.errors import InputError
+from spikeassay.core.logbook import logged, note, state_method
+from spikeassay.core.results import Result, Tables, notes_as_text, tidy
 from spikeassay.core.spikes import Spikes
 
-_PAIRED, _WELL_DETECTED, _OVERMERGED = 0.5, 0.8, 0.2
+PAIRED, WELL_DETECTED, _OVERMERGED = 0.5, 0.8, 0.2  # accuracies, as SpikeInterface sets them
+_MOST_TOLERANCE = 0.1  # seconds; more was probably meant as milliseconds
 _ROUNDING = 1e-9  # seconds; clocks are grids, so lags do land on the tolerance
 
 
 @dataclass(frozen=True, eq=False)
-class Score:
+class Score(Result):
     """How well a sorting found the true neurons.
 
     Attributes
@@ -29,11 +33,18 @@ class Score:
         none shares a spike), their ``accuracy``, and whether it is ``paired`` and ``overmerged``.
     accuracy
         ``[unit, neuron]``: matches / (true + found - matches).
+    notes, methods
+        What was assumed, and what was done.
     """
 
     neurons: pd.DataFrame
     units: pd.DataFrame
     accuracy: pd.DataFrame
+
+    @property
+    def tables(self) -> Tables:
+        """``neurons`` and ``units``."""
+        return {"neurons": tidy(self.neurons), "units": tidy(self.units)}
 
     @property
     def n_units(self) -> int:
@@ -43,7 +54,7 @@ class Score:
     @property
     def well_detected(self) -> int:
         """The neurons that are paired at an accuracy of 0.8 or more."""
-        return int((self.neurons["accuracy"] >= _WELL_DETECTED).sum())
+        return int((self.neurons["accuracy"] >= WELL_DETECTED).sum())
 
     @property
     def spurious(self) -> int:
@@ -64,15 +75,16 @@ class Score:
         return (
             f"<Score: {self.n_units:,} units, {self.well_detected:,} of {len(self.neurons):,} "
             f"neurons well detected, {self.spurious:,} spurious, {self.overmerged:,} overmerged, "
-            f"mean accuracy {self.mean_accuracy:.3f}>"
+            f"mean accuracy {self.mean_accuracy:.3f}>{notes_as_text(self.notes)}"
         )
 
 
+@logged
 def score(sorting: SpikesLike, truth: SpikesLike, *, tolerance: float = 0.4e-3) -> Score:
     """Score a sorting against the true spikes of the same recording.
 
     Spikes match one to one. Units are then paired with neurons one to one, at accuracies of 0.5
-    or more, so that the total accuracy is greatest (Buccino et al. 2020, eLife 9:e61834).
+    or more, so that the total accuracy is greatest.
 
     Parameters
     ----------
@@ -80,20 +92,43 @@ def score(sorting: SpikesLike, truth: SpikesLike, *, tolerance: float = 0.4e-3) 
         On one clock; no shift between them is corrected.
     tolerance
         Spikes match if they are at most this many seconds apart.
+
+    Returns
+    -------
+    Score
+        Tables by true neuron and by found unit, and the usual counts, such as ``well_detected``.
+
+    References
+    ----------
+    Buccino et al. (2020). eLife 9:e61834.
+
+    Examples
+    --------
+    >>> truth = sa.Spikes.from_trains({"a": [1.0, 2.0, 3.0, 4.0], "b": [1.5, 2.5]})
+    >>> sa.consensus.score([[1.0, 2.0, 3.0]], truth).neurons
+            n_spikes  unit  accuracy  precision  recall
+    neuron
+    a              4     0      0.75        1.0    0.75
+    b              2  <NA>      0.00        0.0    0.00
     """
-    sorting, truth = as_spikes(sorting), as_spikes(truth)
-    if not 0 <= tolerance <= 0.1:
+    sorting, truth = on_one_clock(sorting, "The sorting"), on_one_clock(truth, "The truth")
+    if not 0 <= tolerance <= _MOST_TOLERANCE:
         raise InputError(f"The tolerance is {tolerance:g} s. Give 0 to 0.1 s, such as 0.0004.")
-    if sorting.trial_ids is not None or truth.trial_ids is not None:
-        raise InputError("Spike times count from each trial's start. Give them one clock.")
     if not truth.times.size:
         raise InputError("The ground truth has no spikes. Give the true neurons' spike times.")
+    rates = sorting.sample_rate, truth.sample_rate
+    if None not in rates and rates[0] != rates[1]:
+        note(f"The sample rates differ: {rates[0]} Hz, and {rates[1]} Hz in the truth.")
+    state_method(
+        f"Spikes were matched one to one within {tolerance * 1e3:g} ms. Accuracy is "
+        "matches / (true + found − matches). Units were paired with neurons one to one at "
+        f"accuracies of {PAIRED} or more, maximising the total (Buccino et al. 2020)."
+    )
     order = np.argsort(truth.times)
-    owners = np.repeat(np.arange(truth.n_units), truth.n_spikes)[order]
-    times, reach = truth.times[order], tolerance + _ROUNDING
-    starts = np.searchsorted(times, sorting.times - reach)
+    times, owners, limit = truth.times[order], unit_rows(truth)[order], tolerance + _ROUNDING
+    starts = np.searchsorted(times, sorting.times - limit)
     matches = np.zeros((sorting.n_units, truth.n_units), np.int64)
-    _count_matches(sorting.times, sorting.offsets, starts, times, owners, reach, matches)
+    _count_matches(sorting.times, sorting.offsets, starts, times, owners, limit, matches)
     return _tabulate(matches, sorting, truth)
 
 
@@ -102,8 +137,8 @@ def _tabulate(matches: Ints, sorting: Spikes, truth: Spikes) -> Score:
 
     found, true = sorting.n_spikes, truth.n_spikes
     accuracy = matches / np.maximum(found[:, None] + true - matches, 1)
-    rows, columns = linear_sum_assignment(accuracy * (accuracy >= _PAIRED), maximize=True)
-    paired = accuracy[rows, columns] >= _PAIRED
+    rows, columns = linear_sum_assignment(accuracy * (accuracy >= PAIRED), maximize=True)
+    paired = accuracy[rows, columns] >= PAIRED
     rows, columns = rows[paired], columns[paired]
     unit_ids, neuron_ids = sorting.units.index, truth.units.index.rename("neuron")
     hits, partners = matches[rows, columns], neuron_ids[columns]
@@ -130,16 +165,16 @@ def _tabulate(matches: Ints, sorting: Spikes, truth: Spikes) -> Score:
 
 @njit(cache=True, nogil=True)
 def _count_matches(
-    found: Floats, offsets: Ints, starts: Ints, true: Floats, owners: Ints, reach: float, out: Array
+    found: Floats, offsets: Ints, starts: Ints, true: Floats, owners: Ints, limit: float, out: Array
 ) -> None:
-    """Fill ``out[unit, neuron]``; ``starts`` gives each found spike's first true one in reach."""
+    """Fill ``out[unit, neuron]``; ``starts`` gives each found spike's earliest true match."""
     last_true, last_found = np.empty(out.shape[1], np.int64), np.empty(out.shape[1], np.int64)
     for unit in range(offsets.size - 1):
         last_true[:] = -1
         last_found[:] = -1
         for i in range(offsets[unit], offsets[unit + 1]):
             j = starts[i]
-            while j < true.size and true[j] <= found[i] + reach:
+            while j < true.size and true[j] <= found[i] + limit:
                 neuron = owners[j]
                 # Taking a neuron's earliest free spike never costs a later match.
                 if j > last_true[neuron] and i > last_found[neuron]:

@@ -41,7 +41,7 @@ class Result:
 
     def __init_subclass__(cls) -> None:
         # A dataclass would otherwise write a repr of its own, with the notes lost among the arrays.
-        cls.__repr__ = Result.__repr__  # type: ignore[method-assign]
+        cls.__repr__ = vars(cls).get("__repr__", Result.__repr__)  # type: ignore[method-assign]
 
     @property
     def tables(self) -> Tables:

@@ -1,10 +1,21 @@
 """``spikeassay demo``: merge and analyse a simulated experiment, and compare with its truth."""
 
-from __future__ import annotations
-
 from pathlib import Path
 
+import spikeassay as sa
+from spikeassay.commands.analyze import analyze
+from spikeassay.commands.merge import merge
+from spikeassay.commands.shared.options import (
+    GroupOptions,
+    OutputOptions,
+    ReadOptions,
+    ResponseOptions,
+    RunOptions,
+)
 from spikeassay.commands.shared.terminal import Report, show_table
+from spikeassay.core.errors import require_at_least
+
+_SORTERS = ("sorter_a", "sorter_b", "sorter_c")
 
 
 def demo(*, out: Path = Path("spikeassay-demo"), seed: int = 0, overwrite: bool = False) -> Report:
@@ -19,9 +30,47 @@ def demo(*, out: Path = Path("spikeassay-demo"), seed: int = 0, overwrite: bool 
     overwrite
         Write into a folder that holds something else.
     """
-    from spikeassay.commands.demo.run import demo
+    import numpy as np
 
-    result = demo(out, seed=seed, overwrite=overwrite)
-    show_table(result.scores)
-    show_table(result.comparison)
-    return result.page
+    from spikeassay.commands.demo.comparison import estimates_table, scores_table
+    from spikeassay.io.phy.writer import PHY_FILES
+    from spikeassay.io.results.folder import (
+        check_destination,
+        read_record,
+        results_folder,
+        write_table,
+    )
+
+    inputs, merged, areas = out / "input", out / "merged", out / "histology" / "areas.csv"
+    require_at_least(0, seed=seed)
+    check_destination(out, overwrite=overwrite or read_record(inputs).get("command") == "demo")
+    record, rng = {"command": "demo", "settings": {"seed": seed}}, np.random.default_rng(seed)
+    experiment = sa.simulate.grating_experiment(rng=rng)
+    true = sa.simulate.on_a_probe(experiment.spikes, rng=rng)
+    truth = experiment.truth.join(true.units)
+    sortings = dict(zip(_SORTERS, sa.simulate.sortings(true, len(_SORTERS), rng=rng), strict=True))
+    with results_folder(inputs, record) as folder:
+        write_table(experiment.trials, folder / "trials.csv")
+        write_table(truth.rename_axis("neuron").reset_index(), folder / "neurons.csv")
+    for name, spikes in (sortings | {"truth": true}).items():
+        with results_folder(inputs / name, record, whole=PHY_FILES) as folder:
+            sa.io.write_phy(spikes, folder)
+
+    merge([inputs / name for name in sortings], output=OutputOptions(out=merged, overwrite=True))
+    sortings["merged"] = sa.as_spikes(sa.read(merged, waveforms=False))
+    scores = {name: sa.consensus.score(spikes, true) for name, spikes in sortings.items()}
+    found = scores["merged"].units.join(truth["area"], on="neuron")
+    # In a real experiment, histology would give the areas.
+    with results_folder(areas.parent, record) as folder:
+        write_table(found["area"].reset_index(), folder / areas.name)
+
+    report = analyze(
+        [merged],
+        choice=ResponseOptions(label="direction", period=360, unit_table=areas),
+        running=RunOptions(out=out, overwrite=True, seed=seed),
+        grouping=GroupOptions(group="area"),
+        reading=ReadOptions(trials=inputs / "trials.csv"),
+    )
+    show_table(scores_table(scores))
+    show_table(estimates_table(out / "units.csv", found["neuron"][found["paired"]], truth))
+    return report

@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections import defaultdict
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Literal
 
-from spikeassay.commands.shared.options import (
-    ClockOptions,
-    OutputOptions,
-    flags,
-)
+import spikeassay as sa
+from spikeassay.commands import shared
+from spikeassay.commands.shared.options import ClockOptions, OutputOptions, flags
 from spikeassay.commands.shared.terminal import Report
+from spikeassay.core.errors import InputError
+from spikeassay.core.logbook import logbook, note
 
 
 @flags("Merging")
@@ -25,7 +27,7 @@ class MergeOptions:
         A file from `spikeassay train`. By default the model that comes with the package.
     min_accuracy
         Drop the units whose predicted accuracy is lower. By default those below 0.5 go, unless
-        every sorting agrees on them.
+        every sorting agrees on them. Not for the graph method.
     method
         The default method joins parts of neurons and decides spike by spike; the graph method
         clusters the units and picks one from each cluster.
@@ -57,6 +59,67 @@ def merge(
     sortings
         Two to ten Phy or Kilosort folders, NWB files or spike tables.
     """
-    from spikeassay.commands.merge.run import merge
+    from spikeassay.commands.merge.page import merge_page
+    from spikeassay.commands.merge.raw import choose_raw, measured, traces_of
+    from spikeassay.consensus.merging import check_options
+    from spikeassay.core.parallel import parallel_map
+    from spikeassay.io.phy.writer import PHY_FILES
 
-    return merge(sortings, clock, options, output)
+    sources = [shared.sortings.named_path(source) for source in sortings]
+    names, for_each = shared.short_names(sources), partial(parallel_map, jobs=output.jobs)
+    shared.sortings.refuse_inside(output.out, sources)
+    with shared.start("merge", sources, output, clock, options) as run:
+        check_options(options.method, options.min_accuracy, options.clusters, options.chooser)
+        model = _read_model(options.model) if options.model else None
+        read = partial(shared.sortings.read_sorting, clock=clock)
+        with logbook(private=True):
+            recordings = for_each(read, sources, title="Reading")
+        _note_once(dict(zip(names, recordings, strict=True)))
+        as_read = [sa.as_spikes(recording) for recording in recordings]
+        raw = choose_raw(sources, as_read)
+        shaped = for_each(
+            lambda spikes: measured(spikes, raw) if spikes.templates is None else spikes,
+            as_read,
+            title="Measuring waveforms",
+        )
+        named = dict(zip(names, shaped, strict=True))
+        merged = sa.consensus.merge(
+            named,
+            min_accuracy=options.min_accuracy,
+            model=model,
+            method=options.method,
+            clusters=options.clusters,
+            chooser=options.chooser,
+        )
+        if not merged.spikes.n_units:
+            raise InputError(
+                "No unit reaches the least predicted accuracy, so there is nothing to write. "
+                "Lower --min-accuracy, or check the sortings."
+            )
+        spikes = measured(merged.spikes, raw)
+        units = spikes.units.join(sa.consensus.quality(spikes, traces=traces_of(raw)))
+        merged = replace(merged, spikes=replace(spikes, units=units))
+        # Phy counts spikes itself, and keeps its count right as people curate.
+        for_phy = replace(spikes, units=units.drop(columns="n_spikes"))
+        write = partial(sa.io.write_phy, for_phy, votes=merged.votes, raw=raw)
+        files = [path for recording in recordings for path in recording.files]
+        files += [*(raw.paths if raw else ()), *filter(None, [options.model])]
+        page = merge_page(merged, named)
+        return run.finish(merged.tables, page, files, whole=PHY_FILES, write_more=write)
+
+
+def _read_model(path: Path) -> sa.consensus.Model:
+    arrays = sa.io.read_arrays(path)
+    try:
+        return sa.consensus.Model.from_arrays(arrays)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from error
+
+
+def _note_once(recordings: dict[str, sa.Recording]) -> None:
+    """Write each reader's note once, after the names of all the sortings that it is true of."""
+    owners = defaultdict(list)
+    for name, recording in recordings.items():
+        for sentence in recording.notes:
+            owners[sentence].append(name)
+    note(*(f"{', '.join(names)}: {sentence}" for sentence, names in owners.items()))

@@ -1,24 +1,18 @@
 """The report of ``spikeassay merge``."""
 
-from __future__ import annotations
-
-from collections.abc import Mapping, Sequence
-from importlib.metadata import version
-from typing import TYPE_CHECKING
+from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
 
 from spikeassay.commands.merge.unit_page import unit_browser
+from spikeassay.consensus import Merged
+from spikeassay.consensus.scoring import WELL_DETECTED
 from spikeassay.core.spikes import Spikes
 from spikeassay.core.wording import counted, listed, percent, span
 from spikeassay.report.page import Column, Page, Section, Table
 from spikeassay.report.panels import BLUE, GREY, PALETTE, Axis, Bars, Heatmap, Panel, Points
 
-if TYPE_CHECKING:
-    from spikeassay.consensus import Merged
-
-_GOOD = 0.8
 _FATES = {
     "kept": (BLUE, "it is one neuron, and that neuron is in the result"),
     "joined": (PALETTE[5], "one of its sorting's several parts of a neuron"),
@@ -26,71 +20,22 @@ _FATES = {
     "mixture": (PALETTE[1], "it holds spikes of two or more merged units"),
     "dropped": (GREY, "predicted to be noise, or too incomplete"),
 }
-_METHODS = {
-    "default": (
-        "Units that shared spikes were aligned in time and pooled. Small neural networks, trained "
-        "on sortings with ground truth, predicted each candidate unit's accuracy, joined the parts "
-        "of split or drifting neurons, and decided which spikes to keep."
-    ),
-    "graph": (
-        "Units formed a graph whose edges were classified as joining the same neuron or not, and "
-        "a classifier chose the best unit of each cluster."
-    ),
-}
 
 
-def merge_page(
-    merged: Merged,
-    sortings: Mapping[str, Spikes],
-    *,
-    notes: Sequence[str],
-    method: str,
-    min_accuracy: float | None,
-    command: str,
-) -> Page:
-    """Describe the report of a merge.
-
-    Parameters
-    ----------
-    merged
-        Its table of units may carry the columns of `consensus.quality`.
-    sortings
-        What was merged, by name.
-    notes
-        All that was dropped or assumed.
-    method, min_accuracy, command
-        What was run.
-    """
+def merge_page(merged: Merged, sortings: Mapping[str, Spikes]) -> Page:
+    """Describe the merge of `sortings`. Its units may carry the columns of `consensus.quality`."""
     spikes, sources = merged.spikes, merged.sources
     fates = pd.crosstab(sources["sorting"], sources["fate"])
     fates = fates.reindex(columns=list(_FATES), fill_value=0)
-    names = listed(fates.index, 10)
+    names = listed(fates.index, len(fates))
     panels = [_agreement(merged.agreement), _fates(fates), _accuracies(spikes.units)]
     return Page(
         f"{counted(spikes.n_units, 'unit')} from {counted(len(fates), 'sorting')}",
         f"{names} · {counted(spikes.times.size, 'spike')} · {np.ptp(spikes.times):,.0f} s",
         _findings(merged, fates),
-        list(dict.fromkeys(notes)),
-        [Section("Sortings", panels=panels, tables=[_overview(sources, fates)])],
-        unit_browser(merged, sortings),
-        [
-            f"{counted(len(fates), 'sorting')} of the recording ({names}) were merged with "
-            f"spikeassay {version('spikeassay')}. {_METHODS[method]}"
-            f"{_dropping(method, min_accuracy)} That left {counted(spikes.n_units, 'unit')}. "
-            "Accuracy "
-            "is matches / (true + found − matches); it was predicted, not measured."
-        ],
-        command,
+        sections=[Section("Sortings", panels=panels, tables=[_overview(sources, fates)])],
+        browser=unit_browser(merged, sortings),
     )
-
-
-def _dropping(method: str, min_accuracy: float | None) -> str:
-    if method != "default":
-        return ""
-    limit = (
-        "0.5, unless every sorting agreed on them" if min_accuracy is None else f"{min_accuracy:g}"
-    )
-    return f" Units were dropped if their predicted accuracy was below {limit}."
 
 
 def _findings(merged: Merged, fates: pd.DataFrame) -> list[str]:
@@ -98,8 +43,8 @@ def _findings(merged: Merged, fates: pd.DataFrame) -> list[str]:
     accuracy, sizes = units["predicted_accuracy"], fates.sum(axis=1)
     return [
         f"{len(fates)} sortings of {span(sizes.min(), sizes.max())} units became "
-        f"{counted(len(units), 'unit')}, {(accuracy >= _GOOD).sum():,} of them with a predicted "
-        f"accuracy of {_GOOD} or more (median {accuracy.median():.2f}).",
+        f"{counted(len(units), 'unit')}, {(accuracy >= WELL_DETECTED).sum():,} of them with a "
+        f"predicted accuracy of {WELL_DETECTED} or more (median {accuracy.median():.2f}).",
         f"Units found by every sorting: {(units['n_sortings'] == len(fates)).sum():,}; by one "
         f"alone: {(units['n_sortings'] == 1).sum():,}. Two or more sortings agree on "
         f"{percent(float(np.mean(merged.votes > 1)))} of the spikes.",
@@ -148,6 +93,7 @@ def _fates(fates: pd.DataFrame) -> Panel:
 def _accuracies(units: pd.DataFrame) -> Panel:
     ranked = units.sort_values("predicted_accuracy", ascending=False, kind="stable")
     alone = (ranked["n_sortings"] == 1).to_numpy()
+    kinds = (~alone, BLUE, "found by several sortings"), (alone, PALETTE[1], "by one")
     marks = tuple(
         Points(
             np.flatnonzero(own) + 1,
@@ -156,10 +102,7 @@ def _accuracies(units: pd.DataFrame) -> Panel:
             label=label,
             names=tuple(f"unit {unit}" for unit in ranked.index[own]),
         )
-        for own, color, label in (
-            (~alone, BLUE, "found by several sortings"),
-            (alone, PALETTE[1], "by one"),
-        )
+        for own, color, label in kinds
         if own.any()
     )
     lowest = min(np.floor(ranked["predicted_accuracy"].min() * 10) / 10, 0.5)

@@ -1,13 +1,13 @@
 """Each merged unit beside its members: the input units that hold its spikes."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from math import ceil
+from typing import Any
 
 import numpy as np
 
+from spikeassay.consensus import Merged
 from spikeassay.core.align import spike_lags
 from spikeassay.core.arrays import Array, Floats
 from spikeassay.core.spikes import Spikes
@@ -15,20 +15,17 @@ from spikeassay.core.windows import EDGE
 from spikeassay.report.page import Browser, Column, Row
 from spikeassay.report.panels import PALETTE, Axis, Bars, Lines, Panel
 
-if TYPE_CHECKING:
-    from spikeassay.consensus import Merged
-
 # What bounds the page's size, and the time to make it.
 _MOST_DRAWN_UNITS = 2000
 _ALL_REFERENCE_SPIKES = 6_000_000  # shared equally among the correlograms
 _EPOCHS, _CHANNELS = 40, 4
 
 # Bins widen away from zero, where detail matters less than noise does.
-_REACHES_MS = np.array([0.5, 1.5, 2.5, 4.0, 6.0, 9.0, 13.0, 18.0, 25.0])
-_EDGES_MS = np.concatenate([-_REACHES_MS[::-1], _REACHES_MS])
+_HALF_EDGES_MS = np.array([0.5, 1.5, 2.5, 4.0, 6.0, 9.0, 13.0, 18.0, 25.0])
+_EDGES_MS = np.concatenate([-_HALF_EDGES_MS[::-1], _HALF_EDGES_MS])
 _LAGS_MS = (_EDGES_MS[1:] + _EDGES_MS[:-1]) / 2
 _WAVE_TIMES = np.linspace(-0.8e-3, 1.6e-3, 37)  # about the peak
-_MERGED = "#c9d0d9"
+_MERGED = "#c9d0d9"  # pale, so that the members' lines show on it
 
 # Column of units.csv: heading, format, meaning.
 _COLUMNS = {
@@ -121,31 +118,25 @@ def _panels(unit: _Unit, members: list[_Unit], epochs: Floats, most: int) -> lis
     def rates(times: Floats) -> Floats:
         return np.diff(np.searchsorted(times, epochs)) / np.diff(epochs)
 
-    lag, hertz = Axis("Lag (ms)", (-25, 25)), Axis("Spikes/s", zero=True)
+    lag, time = Axis("Lag (ms)", (_EDGES_MS[0], _EDGES_MS[-1])), Axis("Time (s)")
+    hertz = Axis("Spikes/s", zero=True)
     own = Bars(_EDGES_MS, _correlogram(train, train, most), color=_MERGED, label="merged")
     auto = lines(_LAGS_MS, [_correlogram(t, t, most) for t in trains])
     cross = lines(_LAGS_MS, [_correlogram(train, t, most) for t in trains])
     whole = Bars(epochs, rates(train), color=_MERGED, label="merged")
     parts = lines((epochs[1:] + epochs[:-1]) / 2, [rates(t) for t in trains])
+    caption = "The merged unit about each member's spikes. Shared spikes, at zero, are left out."
     return [
         *_waveforms(unit, members),
         Panel("Autocorrelograms", lag, hertz, (own, *auto), "One neuron leaves a gap about zero."),
-        Panel(
-            "Cross-correlograms",
-            lag,
-            hertz,
-            cross,
-            "The merged unit about each member's spikes. Shared spikes, at zero, are left out.",
-        ),
-        Panel(
-            "Firing rate", Axis("Time (s)"), hertz, (whole, *parts), "Drift fragments take turns."
-        ),
+        Panel("Cross-correlograms", lag, hertz, cross, caption),
+        Panel("Firing rate", time, hertz, (whole, *parts), "Drift fragments take turns."),
     ]
 
 
 def _correlogram(train: Floats, reference: Floats, most: int) -> Floats:
     """The train's rate about up to `most` reference spikes, with nothing at lag zero."""
-    events, edges = reference[:: -(-reference.size // most)], _EDGES_MS / 1e3
+    events, edges = reference[:: ceil(reference.size / most)], _EDGES_MS / 1e3
     counts = np.histogram(spike_lags(train, events, (edges[0], edges[-1]))[1], edges - EDGE)[0]
     return np.where(_LAGS_MS == 0, np.nan, counts / (events.size * np.diff(edges)))
 

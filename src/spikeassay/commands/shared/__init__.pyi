@@ -1,3 +1,4 @@
+from . import sortings as sortings
 from .run import Outcome as Outcome
 from .run import Run as Run
 from .run import stacked as stacked

@@ -1,29 +1,19 @@
 """Reading sortings for the commands that compare them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 
 from spikeassay.commands.shared.options import ClockOptions
+from spikeassay.core.ecosystem import as_spikes
 from spikeassay.core.errors import InputError
+from spikeassay.core.logbook import inherit
+from spikeassay.core.recording import Recording
 from spikeassay.core.spikes import Spikes
 from spikeassay.core.wording import listed
 from spikeassay.io import read
 from spikeassay.io.phy.folder import is_phy
 from spikeassay.io.results.folder import read_record
-
-_AS_STORED = ClockOptions()
-
-
-@dataclass(frozen=True, eq=False)
-class Sorting:
-    """A source's spikes; `folder` is None unless it is a Phy folder."""
-
-    spikes: Spikes
-    folder: Path | None
-    notes: tuple[str, ...]
-    files: tuple[Path, ...]
 
 
 def named_path(source: Path) -> Path:
@@ -32,17 +22,15 @@ def named_path(source: Path) -> Path:
     return source.parent if source.is_file() and is_phy(source) else source
 
 
-def read_sorting(
-    source: Path, clock: ClockOptions = _AS_STORED, *, waveforms: bool = True
-) -> Sorting:
+def read_sorting(source: Path, clock: ClockOptions, *, waveforms: bool = True) -> Recording:
     """Read any source that has spike times."""
     recording = read(
         source, time_unit=clock.time_unit, sample_rate=clock.sample_rate, waveforms=waveforms
     )
     if recording.spikes is None:
         raise InputError(f"{source} holds no spike times. Give a sorter's output.")
-    folder = named_path(source) if is_phy(source) else None
-    return Sorting(recording.spikes, folder, recording.notes, recording.files)
+    inherit(recording)
+    return recording
 
 
 def refuse_inside(out: Path, sources: Sequence[Path]) -> None:
@@ -61,13 +49,8 @@ def case_sources(folder: Path) -> tuple[list[Path], Path]:
     entries = sorted(path for path in folder.iterdir() if not path.name.startswith("."))
     truths = [path for path in entries if path.stem.casefold() == "truth"]
     truths = [path for path in truths if path.is_dir()] or truths
-    sortings = [
-        path
-        for path in entries
-        if path.is_dir()
-        and path not in truths
-        and read_record(path).get("command") in (None, "demo")
-    ]
+    others = (path for path in entries if path.is_dir() and path not in truths)
+    sortings = [path for path in others if read_record(path).get("command") in (None, "demo")]
     if len(truths) != 1 or len(sortings) < 2:
         raise InputError(
             f"{folder} holds {listed(path.name for path in entries) or 'nothing'}. It needs one "
@@ -77,7 +60,7 @@ def case_sources(folder: Path) -> tuple[list[Path], Path]:
 
 
 def read_case(
-    folder: str | PathLike[str], clock: ClockOptions = _AS_STORED
+    folder: str | PathLike[str], clock: ClockOptions = ClockOptions()
 ) -> tuple[dict[str, Spikes], Spikes]:
     """Read a folder that holds ``truth`` and one subfolder a sorting.
 
@@ -87,5 +70,5 @@ def read_case(
         The sortings by their subfolders' names, and the true spikes.
     """
     sortings, truth = case_sources(Path(folder).expanduser())
-    spikes = {path.name: read_sorting(path, clock).spikes for path in sortings}
-    return spikes, read_sorting(truth, clock).spikes
+    spikes = {path.name: as_spikes(read_sorting(path, clock)) for path in sortings}
+    return spikes, as_spikes(read_sorting(truth, clock))

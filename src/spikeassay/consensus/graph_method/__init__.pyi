@@ -1,5 +1,4 @@
 from .choice import best_nodes as best_nodes
-from .choice import choose as choose
 from .choice import node_decision as node_decision
 from .choice import z_scores as z_scores
 from .clusters import cluster_score as cluster_score

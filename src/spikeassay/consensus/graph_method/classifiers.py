@@ -7,6 +7,7 @@ from typing import TypeAlias
 import numpy as np
 import pandas as pd
 
+from spikeassay.consensus.learned.model import under
 from spikeassay.core.arrays import Array, Bools, Floats, Ints
 from spikeassay.core.errors import InputError
 
@@ -17,27 +18,23 @@ SHAPE_FEATURES = ("template_difference", "relative_snr", "relative_sd")
 """What spike times alone cannot give. Each classifier has a variant with them, and one without."""
 
 _GRID = tuple(product((0.01, 0.03, 0.1, 0.3), (1.0, 5.0, 25.0)))  # gamma, C
-_SEARCH_ROWS, _FOLDS = 900, 3
-_CLIP = 4.0  # standard deviations
+_SEARCH_ROWS, _FOLDS = 900, 3  # an SVM's cost grows faster than its rows, so the search takes few
+_CLIP = 4.0  # standard deviations; so that one extreme metric does not decide alone
+_TAIL = 0.02  # the share at either end that is pulled in before a spread is taken
 _RIDGE = 0.3  # keeps a metric that is constant in one class from deciding alone
-_BATCH = 2048
+_BATCH = 2048  # rows whose distances to all support vectors are in memory at once
 
 
 def decide(table: pd.DataFrame, classifiers: Classifiers, name: str) -> Floats:
     """Each row's decision value, positive for the good class, by the variant that fits the row."""
     if f"{name}/times/features" not in classifiers:
-        raise InputError(
-            "The model has no classifiers for the graph method. Fit them with `spikeassay train`."
-        )
+        raise InputError("The model has no classifiers for the graph method. Fit it with `train`.")
     shaped = table.filter(SHAPE_FEATURES).notna().any(axis=1).to_numpy()
     shaped = shaped & (f"{name}/shapes/features" in classifiers)
     values = np.empty(len(table))
     for variant, rows in (("shapes", shaped), ("times", ~shaped)):
         if rows.any():
-            prefix = f"{name}/{variant}/"
-            own = {
-                k.removeprefix(prefix): v for k, v in classifiers.items() if k.startswith(prefix)
-            }
+            own = under(f"{name}/{variant}/", classifiers)
             x = standardised(table.loc[rows, own["features"].tolist()], own["scale"])
             values[rows] = _svm_decision(x, own) if "support" in own else _log_odds(x, own)
     return values
@@ -45,9 +42,9 @@ def decide(table: pd.DataFrame, classifiers: Classifiers, name: str) -> Floats:
 
 def scale_of(table: pd.DataFrame) -> Floats:
     """Each column's centre and spread, ``(2, column)``, with its extremes pulled in."""
-    tame = table.clip(table.quantile(0.02), table.quantile(0.98), axis=1)
-    spread = tame.std()
-    return np.array([tame.mean().fillna(0), spread.where(spread > 1e-9, 1)])
+    clipped = table.clip(table.quantile(_TAIL), table.quantile(1 - _TAIL), axis=1)
+    spread = clipped.std()
+    return np.array([clipped.mean().fillna(0), spread.where(spread > 1e-9, 1)])
 
 
 def standardised(table: pd.DataFrame, scale: Floats) -> Floats:

@@ -26,7 +26,29 @@ _MOST_EMBEDDED = 5000  # nodes; affinity propagation then holds about 1 GB
 
 
 def edge_decision(edges: pd.DataFrame, classifiers: Classifiers) -> Floats:
-    """The SVM's value for each edge of a `Graph`, less a margin: positive for one neuron."""
+    """Judge whether each edge joins two units of one neuron.
+
+    Parameters
+    ----------
+    edges
+        A `Graph`'s, or any table with `EDGE_FEATURES`.
+    classifiers
+        From `fit`, or a `Model`'s.
+
+    Returns
+    -------
+    numpy.ndarray
+        The SVM's value a row, less a margin of 0.5: positive for one neuron.
+
+    Examples
+    --------
+    >>> gm = sa.consensus.graph_method
+    >>> truth = sa.simulate.neurons(12, 60)
+    >>> graph = gm.build_graph(sa.simulate.sortings(truth, 4), truth=truth)
+    >>> good = gm.edge_decision(graph.edges, gm.fit_graphs([graph])) > 0
+    >>> print(f"{graph.edges['same'][good].mean():.1f}")
+    1.0
+    """
     return decide(edges, classifiers, "edge") - _MARGIN
 
 
@@ -43,6 +65,20 @@ def find_clusters(graph: Graph, classifiers: Classifiers, *, method: Clustering 
         ``"svm"`` and ``"kmeans"`` class edges as good or bad, and join groups of nodes that
         enough good ones link. ``"affinity"`` (propagation) and ``"hdbscan"`` cluster the nodes by
         their similarity, template difference and correlogram difference to all N nodes.
+
+    Returns
+    -------
+    numpy.ndarray
+        A number for each row of ``graph.nodes``.
+
+    Examples
+    --------
+    >>> gm = sa.consensus.graph_method
+    >>> truth = sa.simulate.neurons(12, 60)
+    >>> graph = gm.build_graph(sa.simulate.sortings(truth, 4), truth=truth)
+    >>> clusters = gm.find_clusters(graph, {}, method="kmeans")
+    >>> round(gm.cluster_score(clusters, graph.nodes["neuron"]), 1)
+    0.9
     """
     name = find_name(method, get_args(Clustering), what="clustering")
     edges, n = graph.edges, len(graph.nodes)
@@ -61,8 +97,23 @@ def find_clusters(graph: Graph, classifiers: Classifiers, *, method: Clustering 
 def cluster_score(predicted: ArrayLike, true: ArrayLike) -> float:
     """Score clusters from 0 to 1: the mean over true clusters G of |P ∩ G| / max(|P|, |G|).
 
-    Predicted clusters P are paired one to one with true ones so that the score is greatest. A node
-    with a negative label is a cluster by itself if predicted, and belongs to none if true.
+    Predicted clusters P are paired one to one with true ones so that the score is greatest.
+
+    Parameters
+    ----------
+    predicted, true
+        Each node's cluster. A node with a negative label is a cluster by itself if predicted, and
+        belongs to none if true.
+
+    Returns
+    -------
+    float
+        1 if the clusters are the true ones.
+
+    Examples
+    --------
+    >>> sa.consensus.graph_method.cluster_score([0, 0, 0, 1], [0, 0, 1, 1])
+    0.5833333333333333
     """
     from scipy.optimize import linear_sum_assignment
 
@@ -72,9 +123,8 @@ def cluster_score(predicted: ArrayLike, true: ArrayLike) -> float:
             f"There are {found.size:,} predicted labels and {known.size:,} true ones, of which "
             f"{(known >= 0).sum():,} name a cluster. Give both for each node."
         )
-    found = np.unique(np.where(found < 0, -1 - np.arange(found.size), found), return_inverse=True)[
-        1
-    ]
+    own_labels = np.where(found < 0, -1 - np.arange(found.size), found)
+    found = np.unique(own_labels, return_inverse=True)[1]
     columns = np.unique(known[known >= 0], return_inverse=True)[1]
     shared = np.zeros((found.max() + 1, columns.max() + 1))
     np.add.at(shared, (found[known >= 0], columns), 1)
@@ -91,7 +141,7 @@ def _linked_groups(links: csr_array) -> Ints:
     from scipy.cluster.hierarchy import fcluster, linkage
 
     components = connected_components(links, directed=False)[1].astype(np.int64)
-    labels = components * components.size
+    labels = components * components.size  # leaves room for the labels of each one's parts
     for component in np.flatnonzero(np.bincount(components) > 2):
         own = np.flatnonzero(components == component)
         unlinked = 1 - links[own][:, own].toarray()[np.triu_indices(own.size, 1)]

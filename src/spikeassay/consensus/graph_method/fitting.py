@@ -23,9 +23,10 @@ from spikeassay.core.spikes import Spikes
 
 Form: TypeAlias = Literal["meant", "literal"]
 
-_CLASS_WEIGHT = 5.0
+_CLASS_WEIGHT = 5.0  # of the best nodes, which are the rarer class; the published value
 _MOST_ROWS = {"edge": 6000, "svm": 2500}  # bounds the support vectors, and so the model's size
-_LEAST_ROWS = 5  # of each class
+_LEAST_ROWS = 5  # of each class, to fit anything
+_LEAST_RECORDINGS = 3  # for the grid search to hold out recordings; with fewer it holds out neurons
 
 
 def weighting(
@@ -36,11 +37,34 @@ def weighting(
     class_weight: float = _CLASS_WEIGHT,
     sigma: float = 0.05,
 ) -> Floats:
-    """Weigh training nodes by their true accuracy x, given the `best` in their cluster.
+    """Weigh training nodes by how far their true accuracy x falls short of their cluster's best.
 
-    ``"meant"`` silences nodes that are nearly the best: tanh²((best - x) / sigma), and
-    `class_weight` for the best itself. ``"literal"`` is the formula as published,
-    [tanh((x - best / class_weight) / sigma) + 1/2]², whose notch lies far below the best.
+    Parameters
+    ----------
+    accuracy, best
+        Each node's true accuracy, and the highest in its cluster.
+    form
+        ``"meant"`` silences nodes that are nearly the best: tanh²((best - x) / sigma), and
+        `class_weight` for the best itself. ``"literal"`` is the formula as published,
+        [tanh((x - best / class_weight) / sigma) + 1/2]², whose notch lies far below the best.
+    class_weight
+        The weight of the best nodes.
+    sigma
+        The width of the notch, in accuracy.
+
+    Returns
+    -------
+    numpy.ndarray
+        A weight a node.
+
+    References
+    ----------
+    A. Combette, "Lussac Spikesorting Optimization" (slides, 2024).
+
+    Examples
+    --------
+    >>> sa.consensus.graph_method.weighting([0.9, 0.89, 0.5], best=0.9).round(2)
+    array([5.  , 0.04, 1.  ])
     """
     x, top = np.asarray(accuracy, np.float64), np.asarray(best, np.float64)
     if find_name(form, get_args(Form), what="form of weighting") == "literal":
@@ -51,9 +75,28 @@ def weighting(
 def node_examples(
     graph: Graph, *, form: Form = "meant", class_weight: float = _CLASS_WEIGHT
 ) -> pd.DataFrame:
-    """The `z_scores` in true clusters of two or more, with each node's ``best`` and ``weight``.
+    """List the examples from which the choice of a cluster's best node is learned.
 
-    In either form of `weighting`, the class of best nodes is weighted by `class_weight`.
+    Parameters
+    ----------
+    graph
+        Built with ground truth.
+    form, class_weight
+        As in `weighting`. In either form, the class of best nodes is weighted by `class_weight`.
+
+    Returns
+    -------
+    pandas.DataFrame
+        The `z_scores` in true clusters of two or more, with whether each node is the ``best``,
+        and its ``weight``.
+
+    Examples
+    --------
+    >>> gm = sa.consensus.graph_method
+    >>> truth = sa.simulate.neurons(12, 60)
+    >>> graph = gm.build_graph(sa.simulate.sortings(truth, 4), truth=truth)
+    >>> gm.node_examples(graph).groupby("best")["weight"].max().round(1).to_dict()
+    {False: 1.0, True: 5.0}
     """
     if "neuron" not in graph.nodes:
         raise InputError("The graph has no ground truth. Build it with build_graph(truth=...).")
@@ -68,7 +111,20 @@ def node_examples(
 
 
 def fit(cases: Iterable[tuple[Sortings, Spikes]], *, rng: Seed = 0) -> dict[str, Array]:
-    """Fit every classifier to ``(sortings, truth)`` pairs, and return them as plain arrays."""
+    """Fit the edge classifier and every chooser to recordings with ground truth.
+
+    Parameters
+    ----------
+    cases
+        For each recording, its sortings and its truth.
+    rng
+        A seed or generator.
+
+    Returns
+    -------
+    dict
+        Plain arrays named ``classifier/variant/parameter``: the `classifiers` of other functions.
+    """
     return fit_graphs([build_graph(sortings, truth=truth) for sortings, truth in cases], rng=rng)
 
 
@@ -79,13 +135,35 @@ def fit_graphs(
     class_weight: float = _CLASS_WEIGHT,
     rng: Seed = 0,
 ) -> dict[str, Array]:
-    """Do what `fit` does, on graphs built with ground truth, with a choice of `weighting`."""
+    """Do what `fit` does, on graphs that are built already.
+
+    Parameters
+    ----------
+    graphs
+        One a recording, built with ground truth.
+    form, class_weight
+        As in `weighting`.
+    rng
+        A seed or generator.
+
+    Returns
+    -------
+    dict
+        Plain arrays named ``classifier/variant/parameter``: the `classifiers` of other functions.
+
+    Examples
+    --------
+    >>> gm = sa.consensus.graph_method
+    >>> truth = sa.simulate.neurons(12, 60)
+    >>> graph = gm.build_graph(sa.simulate.sortings(truth, 4), truth=truth)
+    >>> sorted({name.split("/")[0] for name in gm.fit_graphs([graph])})
+    ['bayes', 'edge', 'qda', 'svm']
+    """
     rng = np.random.default_rng(rng)
     nodes, edges = [], []
     for index, graph in enumerate(graphs):
         examples = node_examples(graph, form=form, class_weight=class_weight)
-        # The grid search holds out recordings or, if there are too few, neurons.
-        group = graph.nodes["neuron"].to_numpy() if len(graphs) < 3 else index
+        group = graph.nodes["neuron"].to_numpy() if len(graphs) < _LEAST_RECORDINGS else index
         groups = np.broadcast_to(group, len(graph.nodes))
         nodes.append(examples.assign(good=examples["best"], group=groups[examples.index]))
         known = graph.edges.dropna(subset="same")

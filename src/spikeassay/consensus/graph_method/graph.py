@@ -1,18 +1,18 @@
 """The graph as two tables: a row a node, and a row an edge."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from spikeassay.consensus.metrics.edges import edge_table
+from spikeassay.consensus.metrics.edges import edges
 from spikeassay.consensus.metrics.units import amplitude_spread, quality
 from spikeassay.consensus.scoring import score
-from spikeassay.consensus.sweep.nodes import Nodes, Sortings, gather_nodes
-from spikeassay.consensus.sweep.pairs import Pairs, find_pairs
+from spikeassay.consensus.sweep.nodes import Nodes, Sortings
+from spikeassay.consensus.sweep.pairs import AGREED, Pairs, find_pairs
 from spikeassay.core.arrays import Floats
+from spikeassay.core.logbook import logbook, logged
+from spikeassay.core.results import Result, Tables, tidy
 from spikeassay.core.spikes import Spikes
 
 EDGE_FEATURES = (
@@ -36,7 +36,7 @@ _TRUTH_TOLERANCE = 0.8e-3  # seconds; wide, because each sorter stamps spikes in
 
 
 @dataclass(frozen=True, eq=False)
-class Graph:
+class Graph(Result):
     """Every unit of every sorting, and the pairs of them that coincide.
 
     Attributes
@@ -50,39 +50,65 @@ class Graph:
     edges
         The table of `spikeassay.consensus.edges`, with the smaller ``asymmetric_similarity``.
         With ground truth, also ``same``: 1 for one neuron, 0 if not, NaN if neither end is known.
+    notes, methods
+        What was dropped or assumed, and what was done.
     """
 
     nodes: pd.DataFrame
     edges: pd.DataFrame
 
-    @classmethod
-    def of(cls, nodes: Nodes, pairs: Pairs) -> Graph:
-        """Measure the nodes and edges of a sweep."""
-        edges = edge_table(nodes, pairs)
-        edges["asymmetric_similarity"] = edges.filter(like="asymmetric_similarity").min(axis=1)
-        metrics = pd.concat(
-            [_metrics(spikes, nodes) for spikes in nodes.sortings.values()], ignore_index=True
-        )
-        gains = _gains(nodes, pairs, metrics["relative_snr"].to_numpy())
-        metrics[["relative_snr", "relative_sd"]] /= gains[nodes.sorting, None]
-        return cls(nodes.table().join(metrics), edges)
+    @property
+    def tables(self) -> Tables:
+        """``nodes`` and ``edges``."""
+        return {"nodes": tidy(self.nodes), "edges": self.edges}
 
 
-def build_graph(sortings: Sortings, *, truth: Spikes | None = None) -> Graph:
-    """Build the graph of 2 to 10 sortings, labelled by the `truth` if there is one."""
-    nodes = gather_nodes(sortings)
-    graph = Graph.of(nodes, find_pairs(nodes))
-    if truth is None:
-        return graph
-    accuracies = np.concatenate(
-        [
-            score(spikes, truth, tolerance=_TRUTH_TOLERANCE).accuracy[spikes.n_spikes > 0]
-            for spikes in nodes.sortings.values()
-        ]
-    )
+@logged
+def build_graph(sortings: Sortings | Pairs, *, truth: Spikes | None = None) -> Graph:
+    """Measure every unit of 2 to 10 sortings, and every pair of units that coincide.
+
+    Parameters
+    ----------
+    sortings
+        A list, or a mapping from names. Spike times are enough.
+    truth
+        The true spikes, to label nodes and edges with.
+
+    Returns
+    -------
+    Graph
+        The tables ``nodes`` and ``edges``.
+
+    References
+    ----------
+    A. Combette, "Lussac Spikesorting Optimization" (slides, 2024).
+
+    Examples
+    --------
+    >>> gm = sa.consensus.graph_method
+    >>> truth = sa.simulate.neurons(12, 60)
+    >>> graph = gm.build_graph(sa.simulate.sortings(truth, 4), truth=truth)
+    >>> len(graph.nodes), len(graph.edges)
+    (50, 74)
+    """
+    pairs = find_pairs(sortings)
+    nodes, links = pairs.nodes, pd.DataFrame(edges(pairs))
+    links["asymmetric_similarity"] = links.filter(like="asymmetric_similarity").min(axis=1)
+    each = [_metrics(spikes, nodes) for spikes in nodes.sortings.values()]
+    metrics = pd.concat(each, ignore_index=True)
+    gains = _gains(pairs, metrics["relative_snr"].to_numpy())
+    metrics[["relative_snr", "relative_sd"]] /= gains[nodes.sorting, None]
+    graph = Graph(nodes.table().join(metrics), links)
+    return graph if truth is None else _labelled(graph, nodes, truth)
+
+
+def _labelled(graph: Graph, nodes: Nodes, truth: Spikes) -> Graph:
+    with logbook(private=True):  # only the accuracies are used, not the pairing of the methods
+        scores = {s: score(s, truth, tolerance=_TRUTH_TOLERANCE) for s in nodes.sortings.values()}
+    accuracies = np.concatenate([scores[s].accuracy[s.n_spikes > 0] for s in scores])
     matches = accuracies / (1 + accuracies) * (nodes.n_spikes[:, None] + truth.n_spikes)
     source = matches.argmax(axis=1)
-    neuron = np.where(matches.max(axis=1) >= 0.5 * nodes.n_spikes, source, -1)
+    neuron = np.where(matches.max(axis=1) >= nodes.n_spikes / 2, source, -1)
     a, b = neuron[graph.edges["node_a"]], neuron[graph.edges["node_b"]]
     return Graph(
         graph.nodes.assign(neuron=neuron, accuracy=accuracies[np.arange(len(nodes)), source]),
@@ -92,7 +118,8 @@ def build_graph(sortings: Sortings, *, truth: Spikes | None = None) -> Graph:
 
 
 def _metrics(spikes: Spikes, nodes: Nodes) -> pd.DataFrame:
-    table = quality(spikes, duration=nodes.duration / nodes.sample_rate)
+    with logbook(private=True):  # it would miss raw traces, which the graph does not need
+        table = pd.DataFrame(quality(spikes, duration=nodes.duration / nodes.sample_rate))
     peak = variation = np.full(spikes.n_units, np.nan)
     if spikes.templates is not None:
         peak = np.abs(spikes.templates).max(axis=(1, 2)).astype(np.float64)
@@ -102,18 +129,16 @@ def _metrics(spikes: Spikes, nodes: Nodes) -> pd.DataFrame:
         total = np.diff(totals[spikes.offsets])
         spread = amplitude_spread(spikes, spikes.amplitudes)
         variation = spread * spikes.n_spikes / np.where(total > 0, total, np.nan)
-    table = table.assign(
-        synchrony=table["synchrony_2"], relative_snr=peak, relative_sd=peak * variation
-    )
+    table["synchrony"] = table["synchrony_2"]
+    table["relative_snr"], table["relative_sd"] = peak, peak * variation
     return table.loc[spikes.n_spikes > 0, list(NODE_FEATURES)]
 
 
-def _gains(nodes: Nodes, pairs: Pairs, peaks: Floats) -> Floats:
+def _gains(pairs: Pairs, peaks: Floats) -> Floats:
     """Each sorting's scale, such that units which agree get equal peaks, and the median is 1."""
     ratios = np.log(peaks[pairs.first] / peaks[pairs.second])
-    usable = np.isfinite(ratios) & (pairs.agreement >= 0.5)
-    marks = np.eye(len(nodes.sortings))[nodes.sorting]
-    design = marks[pairs.first[usable]] - marks[pairs.second[usable]]
+    usable = np.isfinite(ratios) & (pairs.agreement >= AGREED)
+    design = -pairs.contrast[usable]
     # Sortings that no pair links are left with equal median peaks.
-    start = pd.Series(np.log(peaks)).groupby(nodes.sorting).median().fillna(0).to_numpy()
+    start = pd.Series(np.log(peaks)).groupby(pairs.nodes.sorting).median().fillna(0).to_numpy()
     return np.exp(start + np.linalg.lstsq(design, ratios[usable] - design @ start)[0])

@@ -12,10 +12,10 @@ from spikeassay.consensus.learned.shapes import TRAITS, Shapes, node_shapes
 from spikeassay.consensus.learned.trains import Trains
 from spikeassay.consensus.sweep.events import Events, Sets, find_events
 from spikeassay.consensus.sweep.nodes import Nodes
-from spikeassay.consensus.sweep.pairs import Pairs
+from spikeassay.consensus.sweep.pairs import LEAST_SHARE, Pairs
 from spikeassay.core.arrays import Array, Bools, Floats, Ints
 
-_LEAST_SHARE = 0.04  # of the smaller of a candidate and a node, to link them
+_CLOSE_AGREEMENT = 0.7  # with a unit of every sorting, for a candidate to be unanimous
 _DUPLICATE = 0.5  # a candidate goes if better ones hold this share of its spikes
 
 
@@ -29,17 +29,18 @@ class Evidence:
     shapes: Shapes
     rating: Floats
 
-    @classmethod
-    def of(cls, nodes: Nodes, pairs: Pairs) -> Evidence:
-        """Group the spikes into events, and describe the nodes."""
-        events = find_events(nodes, pairs)
-        trains = Trains.of(events.of_node, events)
-        return cls(nodes, events, trains, node_shapes(nodes), np.full((2, len(nodes)), 0.5))
-
 
 @dataclass(frozen=True, eq=False)
 class Links:
-    """The nodes that share events with each candidate, sorted by candidate."""
+    """The nodes that share events with each candidate, sorted by candidate.
+
+    Attributes
+    ----------
+    candidate, node, shared
+        The two ends, and the number of events that they share.
+    of_candidate, of_node, agreement
+        That number as a share of the candidate, of the node and of their union.
+    """
 
     candidate: Ints
     node: Ints
@@ -54,21 +55,11 @@ class Links:
         table = np.zeros((len(sets), len(events.of_node)), np.int32)
         _overlaps(sets.items, sets.cuts, events.finders.items, events.finders.offsets, table)
         candidate, node = np.nonzero(table)
-        shared, mine, theirs = (
-            table[candidate, node],
-            sets.sizes[candidate],
-            events.of_node.sizes[node],
-        )
-        columns: tuple[Array, ...] = (
-            candidate,
-            node,
-            shared,
-            shared / mine,
-            shared / theirs,
-            shared / (mine + theirs - shared),
-        )
-        linked = shared >= _LEAST_SHARE * np.minimum(mine, theirs)
-        return cls(*(column[linked] for column in columns))
+        shared = table[candidate, node]
+        mine, theirs = sets.sizes[candidate], events.of_node.sizes[node]
+        shares = shared / mine, shared / theirs, shared / (mine + theirs - shared)
+        linked = shared >= LEAST_SHARE * np.minimum(mine, theirs)
+        return cls(*(column[linked] for column in (candidate, node, shared, *shares)))
 
     def take(self, kept: Ints, n_candidates: int) -> Links:
         """Keep the links of some candidates, which are renumbered."""
@@ -76,9 +67,8 @@ class Links:
         renumbered[kept] = np.arange(kept.size)
         candidate = renumbered[self.candidate]
         order = np.argsort(candidate, kind="stable")[np.count_nonzero(candidate < 0) :]
-        return Links(
-            *(column[order] for column in (vars(self) | {"candidate": candidate}).values())
-        )
+        columns = vars(replace(self, candidate=candidate)).values()
+        return Links(*(column[order] for column in columns))
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,6 +82,9 @@ class Candidates:
     doubt
         ``(3, candidate)``: the expected shares of wrong and of missed spikes, as far as the
         choice of spikes could tell, and of the neuron's spikes in parts that were not joined.
+    trust
+        For each link, once it is weighed: the predicted share of the node's other spikes that
+        are the candidate's neuron's.
     """
 
     evidence: Evidence
@@ -99,20 +92,21 @@ class Candidates:
     links: Links
     rating: Floats
     doubt: Floats
+    trust: Array | None = None
 
     @classmethod
-    def of(
-        cls, evidence: Evidence, sets: Sets, rating: Floats, doubt: Floats | None = None
-    ) -> Candidates:
-        """Make candidates from sets of events."""
-        doubt = np.zeros((3, len(sets))) if doubt is None else doubt
-        return cls(
-            evidence,
-            Trains.of(sets, evidence.events),
-            Links.of(sets, evidence.events),
-            rating,
-            doubt,
-        )
+    def start(cls, pairs: Pairs) -> Candidates:
+        """Group the spikes into events, and make every node a candidate, as yet unrated."""
+        nodes, events = pairs.nodes, find_events(pairs)
+        trains, rating = Trains.of(events.of_node, events), np.full((2, len(nodes)), 0.5)
+        evidence = Evidence(nodes, events, trains, node_shapes(nodes), rating)
+        links = Links.of(events.of_node, events)
+        return cls(evidence, trains, links, rating, np.zeros((3, len(nodes))))
+
+    def followed_by(self, sets: Sets, rating: Floats, doubt: Floats) -> Candidates:
+        """Make other candidates from the same evidence."""
+        trains, links = Trains.of(sets, self.evidence.events), Links.of(sets, self.evidence.events)
+        return Candidates(self.evidence, trains, links, rating, doubt)
 
     def __len__(self) -> int:
         return len(self.trains)
@@ -120,10 +114,8 @@ class Candidates:
     @cached_property
     def membership(self) -> Floats:
         """``(candidate, node)`` weights that favour the nodes most like each candidate."""
-        weights = np.zeros((len(self), len(self.evidence.nodes)))
-        weights[self.links.candidate, self.links.node] = (
-            self.links.of_candidate * self.links.of_node**3
-        )
+        links, weights = self.links, np.zeros((len(self), len(self.evidence.nodes)))
+        weights[links.candidate, links.node] = links.of_candidate * links.of_node**3
         return weights
 
     @cached_property
@@ -133,10 +125,10 @@ class Candidates:
 
     @property
     def unanimous(self) -> Bools:
-        """Whether every sorting has a unit that agrees with the candidate at 0.7 or more."""
+        """Whether every sorting has a unit that agrees closely with the candidate."""
         links, nodes = self.links, self.evidence.nodes
         agrees = np.zeros((len(self), len(nodes.sortings)), bool)
-        close = links.agreement >= 0.7
+        close = links.agreement >= _CLOSE_AGREEMENT
         agrees[links.candidate[close], nodes.sorting[links.node[close]]] = True
         return np.asarray(agrees.all(axis=1))
 
@@ -145,27 +137,13 @@ class Candidates:
         precision, accuracy = self.rating
         order = np.argsort(-accuracy * precision, kind="stable")
         order = order[(accuracy[order] >= least_accuracy) & (precision[order] >= least_precision)]
-        own = self.trains.events
-        return self.take(
-            order[_unclaimed(own.items, own.offsets, order, self.evidence.events.seconds.size)]
-        )
+        own, n_events = self.trains.events, self.evidence.events.seconds.size
+        return self.take(order[_unclaimed(own.items, own.offsets, order, n_events)])
 
     def take(self, kept: Ints) -> Candidates:
         """Keep the candidates at these positions, in this order."""
-        sets = Sets.of([self.trains.events[index] for index in kept])
-        trains = replace(
-            self.trains,
-            events=sets,
-            activity=self.trains.activity[kept],
-            close_pairs=self.trains.close_pairs[kept],
-        )
-        return Candidates(
-            self.evidence,
-            trains,
-            self.links.take(kept, len(self)),
-            self.rating[:, kept],
-            self.doubt[:, kept],
-        )
+        trains, links = self.trains.take(kept), self.links.take(kept, len(self))
+        return Candidates(self.evidence, trains, links, self.rating[:, kept], self.doubt[:, kept])
 
     def features(self) -> dict[str, Array]:
         """All that predicts a candidate's precision and accuracy, whatever the sortings' number."""
@@ -178,7 +156,7 @@ class Candidates:
             "wrong": np.sqrt(self.doubt[0]),
             "missed": np.sqrt(self.doubt[1]),
             "unjoined": np.sqrt(self.doubt[2]),
-            "company": self.trains.company(np.arange(len(self))),
+            "company": self.trains.coactivity(np.arange(len(self))),
             "has_templates": np.isfinite(self.shapes.traits[:, 0]),
             "has_amplitudes": np.isfinite(self.shapes.traits[:, -1]),
             **dict(zip(TRAITS, self.shapes.traits.T, strict=True)),
@@ -192,11 +170,11 @@ class Candidates:
         shape = (len(self), len(evidence.nodes.sortings))
         cell = links.candidate * shape[1] + evidence.nodes.sorting[links.node]
         order = np.lexsort((-links.shared, cell))
-        leads = np.diff(cell[order], prepend=-1) != 0
-        follows = np.flatnonzero(leads[:-1] & ~leads[1:])
-        largest, rival, second = order[leads], order[follows], order[follows + 1]
+        is_largest = np.diff(cell[order], prepend=-1) != 0
+        follows = np.flatnonzero(is_largest[:-1] & ~is_largest[1:])
+        largest, rival, second = order[is_largest], order[follows], order[follows + 1]
 
-        def spread(chosen: Ints, values: Floats) -> Floats:
+        def by_sorting(chosen: Ints, values: Floats) -> Floats:
             sums = np.bincount(cell[chosen], values, shape[0] * shape[1])
             return np.asarray(sums, np.float64).reshape(shape)
 
@@ -204,20 +182,18 @@ class Candidates:
         a, b = links.node[rival], links.node[second]
         concurrent = evidence.trains.together(a, evidence.trains, b)
         split = links.of_candidate[second] * links.of_node[second]
-        unlike = np.nan_to_num(
-            evidence.shapes.compare(a, evidence.shapes, b)["unlikeness"] / 8 + 1, nan=0.5
-        )
+        unlikeness = evidence.shapes.compare(a, evidence.shapes, b)["unlikeness"]
+        unlike = np.nan_to_num(unlikeness / 8 + 1, nan=0.5)  # from a logarithm to about 0 to 1
+        vouched = links.of_candidate * links.of_node * evidence.rating[0, links.node]
         views = {
-            "agreement": spread(largest, links.agreement[largest]),
-            "inside": spread(largest, links.of_candidate[largest]),
-            "host": spread(largest, (links.of_node * np.sqrt(links.of_candidate))[largest]),
-            "covered": spread(order, links.of_candidate[order]).clip(0, 1),
-            "vouched": spread(
-                order, (links.of_candidate * links.of_node * evidence.rating[0, links.node])[order]
-            ),
-            "mixture": spread(second, split * concurrent),
-            "handover": spread(second, split * (1 - concurrent)),
-            "unlike": spread(second, split * unlike),
+            "agreement": by_sorting(largest, links.agreement[largest]),
+            "inside": by_sorting(largest, links.of_candidate[largest]),
+            "host": by_sorting(largest, (links.of_node * np.sqrt(links.of_candidate))[largest]),
+            "covered": by_sorting(order, links.of_candidate[order]).clip(0, 1),
+            "vouched": by_sorting(order, vouched[order]),
+            "mixture": by_sorting(second, split * concurrent),
+            "handover": by_sorting(second, split * (1 - concurrent)),
+            "unlike": by_sorting(second, split * unlike),
         }
         features: dict[str, Floats] = {}
         for name, view in views.items():
@@ -243,6 +219,7 @@ def _overlaps(items: Array, cuts: Ints, finders: Array, starts: Ints, shared: Ar
 
 @njit(cache=True, nogil=True)
 def _unclaimed(items: Array, offsets: Ints, order: Ints, n_events: int) -> Array:
+    """Mark the candidates, taken in `order`, that do not duplicate the marked ones before them."""
     claimed = np.zeros(n_events, np.bool_)
     kept = np.zeros(order.size, np.bool_)
     for i, candidate in enumerate(order):

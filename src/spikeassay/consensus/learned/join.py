@@ -11,6 +11,8 @@ from spikeassay.consensus.sweep.events import Sets, union
 from spikeassay.core.arrays import Array, Ints
 
 _NEAR_UM, _ALIKE = 60.0, 0.85  # without a node in common, only such pairs are considered
+_LEAST_BRIDGE = 0.15  # the geometric mean of two candidates' shares in a node, summed over nodes
+_LEAST_ACROSS = 0.35  # mean probability of all pairs between two groups, for them to be joined
 
 
 def join_features(candidates: Candidates) -> tuple[Ints, Ints, dict[str, Array]]:
@@ -18,17 +20,16 @@ def join_features(candidates: Candidates) -> tuple[Ints, Ints, dict[str, Array]]
     trains, shapes, links = candidates.trains, candidates.shapes, candidates.links
     evidence, n_sortings = candidates.evidence, len(candidates.evidence.nodes.sortings)
     cells, shape = (links.candidate, links.node), (len(candidates), len(evidence.nodes))
-    root, part = (
-        csr_array((shares, cells), shape) for shares in (np.sqrt(links.of_candidate), links.of_node)
-    )
+    root = csr_array((np.sqrt(links.of_candidate), cells), shape)
+    part = csr_array((links.of_node, cells), shape)
     bridge = (root @ root.T).toarray() / n_sortings
     distance = np.linalg.norm(shapes.place[:, None] - shapes.place, axis=2)
     alike = (distance < _NEAR_UM) & (shapes.waveform @ shapes.waveform.T > _ALIKE)
-    a, b = np.nonzero(np.triu(alike | (bridge > 0.15 / n_sortings), 1))
+    a, b = np.nonzero(np.triu(alike | (bridge > _LEAST_BRIDGE / n_sortings), 1))
     smaller_first = trains.sizes[a] < trains.sizes[b]
     a, b = np.where(smaller_first, b, a), np.where(smaller_first, a, b)
     spans = root[a] * root[b]
-    crowding = np.einsum("ij,ij->i", trains.activity[a], trains.activity[b])
+    chance = 2 * trains.chance_pairs(np.einsum("ij,ij->i", trains.activity[a], trains.activity[b]))
     own = trains.features()
     both = trains.activity[a] + trains.activity[b]
     total = both.sum(axis=1)
@@ -45,11 +46,9 @@ def join_features(candidates: Candidates) -> tuple[Ints, Ints, dict[str, Array]]
         "presence_gain": presence - np.maximum(own["presence"][a], own["presence"][b]),
         "rate_gap": np.abs(own["rate"][a] - own["rate"][b]),
         "burst_gap": np.abs(own["own_band_3"][a] - own["own_band_3"][b]),
-        "turnover": trains.company(a, b),
+        "turnover": trains.coactivity(a, b),
         "neighbours": np.log1p(alike.sum(axis=1))[b],
-        **refractoriness(
-            cross_pairs(trains, a, b, evidence.events), 2 * trains.chance_pairs(crowding), "cross"
-        ),
+        **refractoriness(cross_pairs(trains, a, b, evidence.events), chance, "cross"),
         **shapes.compare(a, shapes, b),
     }
     for name, side in (("large", a), ("small", b)):
@@ -66,34 +65,24 @@ def _row_maxima(sparse: Any) -> Array:
     return np.asarray(sparse.max(axis=1).toarray()).ravel()
 
 
-def joined(candidates: Candidates, a: Ints, b: Ints, chance: Array) -> Candidates:
+def joined(candidates: Candidates, a: Ints, b: Ints, probability: Array) -> Candidates:
     """Join likely pairs, surest first, unless the rest of their two groups speaks against it."""
-    group = np.arange(len(candidates))
-    weight = np.minimum(candidates.trains.sizes[a], candidates.trains.sizes[b])
-    for pair in np.argsort(-chance, kind="stable")[: np.count_nonzero(chance > 0.5)]:
-        one, other = group[a[pair]], group[b[pair]]
-        across = (
-            np.isin(group[a], (one, other))
-            & np.isin(group[b], (one, other))
-            & (group[a] != group[b])
-        )
-        if one != other and np.average(chance[across], weights=weight[across]) > 0.35:
-            group[group == max(one, other)] = min(one, other)
-    parts = [np.flatnonzero(group == leader) for leader in np.unique(group)]
-    own = candidates.trains.events
-    sets = [union([own[i] for i in p]) for p in parts]
-    share = (group == np.unique(group)[:, None]) * own.sizes
+    own, group = candidates.trains.events, np.arange(len(candidates))
+    weight = np.minimum(own.sizes[a], own.sizes[b])
+    for pair in np.argsort(-probability, kind="stable")[: np.count_nonzero(probability > 0.5)]:
+        one, other = both = group[a[pair]], group[b[pair]]
+        across = np.isin(group[a], both) & np.isin(group[b], both) & (group[a] != group[b])
+        if one != other and np.average(probability[across], weights=weight[across]) > _LEAST_ACROSS:
+            group[group == max(both)] = min(both)
+    leaders, group = np.unique(group, return_inverse=True)
+    is_part = group == np.arange(leaders.size)[:, None]
+    sets = Sets.of([union([own[i] for i in np.flatnonzero(parts)]) for parts in is_part])
+    share = is_part * own.sizes
     precision = share @ candidates.rating[0] / share.sum(axis=1)
-    accuracy = np.minimum((share > 0) @ candidates.rating[1], precision)
-    apart = group[a] != group[b]
-    unjoined = np.zeros((3, len(sets)))
+    accuracy = np.minimum(is_part @ candidates.rating[1], precision)
+    # What stays apart may still be the neuron's, and the next rating is told how much.
+    apart, doubt = group[a] != group[b], np.zeros((3, len(sets)))
     for mine, theirs in ((a[apart], b[apart]), (b[apart], a[apart])):
-        np.add.at(
-            unjoined[2],
-            np.searchsorted(np.unique(group), group[mine]),
-            chance[apart] * own.sizes[theirs],
-        )
-    unjoined /= unjoined + share.sum(axis=1)
-    return Candidates.of(
-        candidates.evidence, Sets.of(sets), np.array([precision, accuracy]), unjoined
-    )
+        np.add.at(doubt[2], group[mine], probability[apart] * own.sizes[theirs])
+    doubt /= doubt + share.sum(axis=1)
+    return candidates.followed_by(sets, np.array([precision, accuracy]), doubt)

@@ -19,7 +19,7 @@ FORMAT = 1
 
 @dataclass(frozen=True, eq=False)
 class Model:
-    """All that a merge has learned.
+    """All that a merge has learned. `train` makes one.
 
     Attributes
     ----------
@@ -49,28 +49,24 @@ class Model:
                 f"The model has format {arrays['format']}, and this version reads {FORMAT}. "
                 "Upgrade spikeassay."
             )
-
-        def under(prefix: str) -> dict[str, Array]:
-            return {
-                n.removeprefix(prefix): arrays[n] for n in sorted(arrays) if n.startswith(prefix)
-            }
-
-        if not all(
-            {f"{step}/features", f"{step}/limits", f"{step}/layer_0"} <= set(arrays)
-            for step in STEPS
-        ):
-            raise InputError(
-                "This is not a merge model. Give a file that `spikeassay train` wrote."
-            )
+        parts = ("features", "limits", "layer_0")
+        if not all(f"{step}/{part}" in arrays for step in STEPS for part in parts):
+            raise InputError("This is not a merge model. Give one that `train` made.")
         networks = {
             step: Network(
                 tuple(arrays[f"{step}/features"].tolist()),
                 arrays[f"{step}/limits"],
-                tuple(under(f"{step}/layer_").values()),
+                tuple(under(f"{step}/layer_", arrays).values()),
             )
             for step in STEPS
         }
-        return cls(networks, under("classifiers/"))
+        return cls(networks, under("classifiers/", arrays))
+
+
+def under(prefix: str, arrays: Mapping[str, Array]) -> dict[str, Array]:
+    """Pick the arrays whose names start with `prefix`, by the rest of their names, in order."""
+    names = sorted(name for name in arrays if name.startswith(prefix))
+    return {name.removeprefix(prefix): arrays[name] for name in names}
 
 
 @cache

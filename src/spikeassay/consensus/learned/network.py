@@ -1,7 +1,5 @@
 """The small neural networks that the merge consults: fitted by scikit-learn, run by NumPy."""
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -11,6 +9,20 @@ import numpy as np
 from spikeassay.core.arrays import Array
 
 Features = Mapping[str, Array]
+
+_BATCH, _ROUNDS = 512, 24  # rows an update; rounds, between which the learning rate falls
+_FALLING_RATE, _LEAST_RATE = 6e-3, 3e-4  # the learning rate is their sum, as the first falls to 0
+_TAILS = (0.0005, 0.9995)  # the quantiles to which inputs are held, so that no outlier rules
+_QUANTILE_ROWS = 50_000  # enough to estimate those
+
+
+@dataclass(frozen=True)
+class Hyperparameters:
+    """The hidden layers' sizes, the L2 penalty, and the number of gradient steps."""
+
+    hidden: tuple[int, ...] = (48, 24)
+    penalty: float = 0.8
+    updates: int = 1800
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,19 +53,11 @@ class Network:
         for depth, layer in enumerate(self.layers):
             signal = layer[:, :-1] @ (np.maximum(signal, 0, out=signal) if depth else signal)
             signal += layer[:, -1:]
-        probabilities: Array = 0.5 + 0.5 * np.tanh(0.5 * signal)
+        probabilities: Array = 0.5 + 0.5 * np.tanh(0.5 * signal)  # a logistic that cannot overflow
         return probabilities
 
 
-def fit_network(
-    features: Features,
-    targets: Array,
-    *,
-    hidden: tuple[int, ...],
-    penalty: float,
-    updates: int,
-    seed: int,
-) -> Network:
+def fit_network(features: Features, targets: Array, chosen: Hyperparameters, seed: int) -> Network:
     """Fit to targets ``(output, row)`` between 0 and 1, by cross-entropy."""
     from sklearn.exceptions import ConvergenceWarning
     from sklearn.neural_network import MLPClassifier
@@ -61,47 +65,32 @@ def fit_network(
     rng = np.random.default_rng(seed)
     rows = _matrix(features, tuple(features)).T
     rows[:, np.isnan(rows).all(axis=0)] = 0
-    low, high = np.nanquantile(rows[:: max(len(rows) // 50_000, 1)], [0.0005, 0.9995], axis=0)
+    low, high = np.nanquantile(rows[:: max(len(rows) // _QUANTILE_ROWS, 1)], _TAILS, axis=0)
     rows = rows.clip(low, high)
     centre, spread = np.nanmean(rows, axis=0), np.nanstd(rows, axis=0)
-    spread[spread < 1e-6] = np.inf
+    spread[spread < 1e-6] = np.inf  # a constant feature gets no weight
     rows = np.nan_to_num((rows - centre) / spread).astype(np.float32)
-    batch = 512
+    classifier = MLPClassifier(chosen.hidden, alpha=chosen.penalty, random_state=seed)
+    classifier.set_params(batch_size=_BATCH, max_iter=1, warm_start=True, shuffle=False)
     layers: list[Array] = []
-    classifier = MLPClassifier(
-        hidden,
-        alpha=penalty,
-        batch_size=batch,
-        max_iter=1,
-        warm_start=True,
-        shuffle=False,
-        random_state=seed,
-    )
     # The classifier takes only yes or no, so a share is drawn afresh as one for every batch. The
-    # weights are averaged over the later rounds, which removes that noise and the optimiser's.
-    rounds = 24
-    for turn in range(rounds):
-        drawn = rng.integers(len(rows), size=batch * max(updates // rounds, 1))
+    # weights are averaged over the last third, which removes that noise and the optimiser's.
+    for done in range(_ROUNDS):
+        drawn = rng.integers(len(rows), size=_BATCH * max(chosen.updates // _ROUNDS, 1))
         answers = rng.random((drawn.size, len(targets))) < targets.T[drawn]
-        answers[0], answers[1] = False, True
-        classifier.set_params(learning_rate_init=6e-3 * (1 - turn / rounds) + 3e-4)
+        answers[0], answers[1] = False, True  # a warm start must see both classes
+        classifier.set_params(learning_rate_init=_FALLING_RATE * (1 - done / _ROUNDS) + _LEAST_RATE)
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
             classifier.fit(rows[drawn], answers.squeeze())
-        now = [
-            np.vstack(pair).T
-            for pair in zip(classifier.coefs_, classifier.intercepts_, strict=True)
-        ]
-        fresh = turn < rounds * 2 // 3
-        layers = (
-            now if fresh else [0.7 * old + 0.3 * new for old, new in zip(layers, now, strict=True)]
-        )
-    layers[0][:, :-1] /= spread
+        weights = zip(classifier.coefs_, classifier.intercepts_, strict=True)
+        latest = [np.vstack(pair).T for pair in weights]
+        if done >= _ROUNDS * 2 // 3:
+            latest = [0.7 * old + 0.3 * new for old, new in zip(layers, latest, strict=True)]
+        layers = latest
+    layers[0][:, :-1] /= spread  # the first layer takes over the standardising
     layers[0][:, -1] -= layers[0][:, :-1] @ centre
-    return Network(
-        tuple(features),
-        np.array([low, high, centre], np.float32),
-        tuple(np.ascontiguousarray(layer, np.float32) for layer in layers),
-    )
+    stored = tuple(np.ascontiguousarray(layer, np.float32) for layer in layers)
+    return Network(tuple(features), np.array([low, high, centre], np.float32), stored)
 
 
 def _matrix(features: Features, names: tuple[str, ...]) -> Array:

@@ -4,64 +4,78 @@ First each linked node is weighed: how many of its spikes outside the candidate 
 neuron's? Then every event of the trusted nodes is judged by who found it and who missed it.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numba import njit
 
 from spikeassay.consensus.learned.candidates import Candidates
-from spikeassay.consensus.learned.trains import LAG_EDGES, refractoriness
+from spikeassay.consensus.learned.trains import LAG_EDGES, MOST_SPIKES, refractoriness
 from spikeassay.consensus.sweep.events import union
 from spikeassay.core.arrays import Array, Floats, Ints
 
 _LEAST_TRUST = 0.08  # a node below this brings no events of its own to the pool
 _STRETCH = 48  # events over which a node's local precision and recall are taken
-_EVENT_FEATURES = (
-    *("inside", "trust_best", "trust_sum", "precision_best", "precision_sum", "local_best"),
-    *("local_sum", "found", "missed", "missed_best", "stranger", "rival", "gap", "density", "size"),
+_NEAR = 2.5e-3  # seconds; an event this near to the candidate's spikes may break refractoriness
+_FINDER_FEATURES = (
+    *("trust_best", "trust_sum", "precision_best", "precision_sum", "local_best", "local_sum"),
+    *("found", "missed", "missed_best", "stranger"),
 )
 
+_Runs = tuple[Array, Ints, Ints]  # events, and where each link's run of them starts and stops
 
-@dataclass(frozen=True, eq=False)
-class Claims:
-    """For each event, the two best candidates that hold it, or -1."""
 
+class _Events(NamedTuple):
+    """What the kernels know of each event.
+
+    Attributes
+    ----------
+    seconds, size
+        As in `Events`.
+    finders, starts
+        The nodes that found event ``e`` are ``finders[starts[e]:starts[e + 1]]``.
+    holders
+        ``(event, 2)``: the two most precise candidates that hold it, or -1.
+    """
+
+    seconds: Floats
+    size: Array
+    finders: Array
+    starts: Ints
     holders: Array
 
-    @classmethod
-    def of(cls, candidates: Candidates) -> Claims:
-        """Find the holders."""
-        own, order = candidates.trains.events, np.argsort(candidates.rating[0], kind="stable")
-        return cls(_holders(own.items, own.offsets, order, candidates.evidence.events.seconds.size))
+
+def _events(candidates: Candidates) -> _Events:
+    own, events = candidates.trains.events, candidates.evidence.events
+    order = np.argsort(candidates.rating[0], kind="stable")
+    holders = _holders(own.items, own.offsets, order, events.seconds.size)
+    finders = events.finders
+    return _Events(events.seconds, events.size, finders.items, finders.offsets, holders)
 
 
-def member_features(candidates: Candidates, claims: Claims) -> dict[str, Array]:
+def link_features(candidates: Candidates) -> dict[str, Array]:
     """Describe each link by the node's extras: its events that the candidate lacks."""
     evidence, links, own = candidates.evidence, candidates.links, candidates.trains
-    events, c, m = evidence.events, links.candidate, links.node
-    tallies, close = _extras(
-        own.events.items, own.events.offsets, events.of_node.items, events.of_node.offsets,
-        c, m, events.seconds, events.finders.offsets, claims.holders, candidates.rating[0].copy(),
-    )  # fmt: skip
+    c, m = links.candidate, links.node
+    ends = (own.events, c), (evidence.events.of_node, m)
+    mine, theirs = ((sets.items, sets.offsets[rows], sets.offsets[rows + 1]) for sets, rows in ends)
+    tallies, close = _extras(mine, theirs, _events(candidates), candidates.rating[0].copy())
     n_extras = evidence.trains.sizes[m] - links.shared
     claimed, claim_quality, votes, alone, near = tallies.T / n_extras.clip(1)
-    mine, theirs = own.activity[c], evidence.trains.activity[m]
     # Pairs of an extra and one of the candidate's spikes that share an epoch.
-    crowding = np.einsum("ij,ij->i", mine, theirs) * (1 - links.of_node)
-    chance = 2 * own.chance_pairs(np.minimum(crowding, n_extras * own.crowding[c] / own.sizes[c]))
+    pairs = np.einsum("ij,ij->i", own.activity[c], evidence.trains.activity[m])
+    most = n_extras * own.epoch_pairs[c] / own.sizes[c]
+    chance = 2 * own.chance_pairs(np.minimum(pairs * (1 - links.of_node), most))
+    own_rate, node_rate = (trains.epoch_pairs / trains.sizes for trains in (own, evidence.trains))
     return {
         "sortings": np.full(c.size, 1 / len(evidence.nodes.sortings)),
         "of_candidate": links.of_candidate,
         "of_node": links.of_node,
         "extras": np.log((n_extras + 1) / own.sizes[c]),
-        "spikes": np.log(own.sizes[c].clip(1, 3000)),
+        "spikes": np.log(own.sizes[c].clip(1, MOST_SPIKES)),
         "together": own.together(c, evidence.trains, m),
-        "louder": np.log(
-            (evidence.trains.crowding / evidence.trains.sizes)[m] / (own.crowding / own.sizes)[c]
-        ),
+        "louder": np.log(node_rate[m] / own_rate[c]),
         "presence": own.features()["presence"][c],
         "claimed": claimed,
         "claim_quality": claim_quality,
@@ -80,36 +94,28 @@ def member_features(candidates: Candidates, claims: Claims) -> dict[str, Array]:
     }
 
 
-def pools(
-    candidates: Candidates, claims: Claims, trust: Array
-) -> Iterator[tuple[Array, dict[str, Array]]]:
-    """Yield, for each candidate, the events that may be its own, with their features."""
-    evidence, links = candidates.evidence, candidates.links
-    events, n_sortings = evidence.events, len(evidence.nodes.sortings)
+def pools(candidates: Candidates) -> Iterator[tuple[Array, dict[str, Array]]]:
+    """Yield, for each weighed candidate, the events that may be its own, with their features."""
+    evidence, links, trust = candidates.evidence, candidates.links, candidates.trust
+    assert trust is not None
+    events, n_sortings = _events(candidates), len(evidence.nodes.sortings)
     bounds = np.searchsorted(links.candidate, np.arange(len(candidates) + 1))
     precision = links.of_node * candidates.rating[0, links.candidate] + (1 - links.of_node) * trust
     weights = np.array([trust, precision], np.float32)
-    strangers, rivals = (
-        evidence.rating[0].astype(np.float32),
-        candidates.rating[0].astype(np.float32),
-    )
-    for index in range(len(candidates)):
+    strangers, rivals = (rated.rating[0].astype(np.float32) for rated in (evidence, candidates))
+    for index, rating in enumerate(candidates.rating.T):
         own, mine = candidates.trains.events[index], slice(bounds[index], bounds[index + 1])
         members = links.node[mine]
-        trusted = [events.of_node[node] for node in members[trust[mine] >= _LEAST_TRUST]]
+        trusted = [evidence.events.of_node[node] for node in members[trust[mine] >= _LEAST_TRUST]]
         pool = union([own, *trusted])
-        table = _describe(
-            pool, own, index, members, weights[:, mine].copy(), strangers, rivals,
-            events.finders.items, events.finders.offsets, events.seconds, events.size,
-            claims.holders,
-        )  # fmt: skip
-        table[[2, 4, 6, 7, 8]] /= np.sqrt(n_sortings)
-        shared = {
-            "sortings": 1 / n_sortings,
-            "precision": candidates.rating[0, index],
-            "accuracy": candidates.rating[1, index],
-        }
-        yield pool, dict(zip(_EVENT_FEATURES, table, strict=True)) | shared
+        inside, rival, gap, size = _against_candidate(pool, own, index, rivals, events)
+        table = _by_finders(pool, inside, members, weights[:, mine].copy(), strangers, events)
+        features = {"inside": inside, **dict(zip(_FINDER_FEATURES, table[:-1], strict=True))}
+        for total in ("trust_sum", "precision_sum", "local_sum", "found", "missed"):
+            features[total] /= np.sqrt(n_sortings)
+        features |= {"rival": rival, "gap": gap, "density": table[-1], "size": size}
+        shared = {"sortings": 1 / n_sortings, "precision": rating[0], "accuracy": rating[1]}
+        yield pool, features | shared
 
 
 @njit(cache=True, nogil=True)
@@ -123,16 +129,19 @@ def _holders(items: Array, offsets: Ints, order: Ints, n_events: int) -> Array:
 
 
 @njit(cache=True, nogil=True)
-def _extras(
-    items: Array, offsets: Ints, node_items: Array, node_offsets: Ints, candidates: Ints,
-    nodes: Ints, seconds: Floats, finder_starts: Ints, holders: Array, precision: Floats,
-) -> tuple[Array, Array]:  # fmt: skip
-    """Tally each link's extras: claims on them, votes for them, and lags to the candidate."""
-    tallies, close = np.zeros((nodes.size, 5)), np.zeros((nodes.size, LAG_EDGES.size - 1))
-    for link in range(nodes.size):
-        own = items[offsets[candidates[link]] : offsets[candidates[link] + 1]]
+def _extras(mine: _Runs, theirs: _Runs, events: _Events, precision: Floats) -> tuple[Array, Array]:
+    """Tally each link's extras, and count their lags to the candidate's spikes by band.
+
+    The tallies are of extras that a candidate holds, its precision, the extras' finders, extras
+    with one finder, and extras that directly follow a shared event.
+    """
+    (items, starts, stops), (node_items, node_starts, node_stops) = mine, theirs
+    seconds, _, _, finder_starts, holders = events
+    tallies, close = np.zeros((starts.size, 5)), np.zeros((starts.size, LAG_EDGES.size - 1))
+    for link in range(starts.size):
+        own = items[starts[link] : stops[link]]
         j, after_shared = 0, False
-        for event in node_items[node_offsets[nodes[link]] : node_offsets[nodes[link] + 1]]:
+        for event in node_items[node_starts[link] : node_stops[link]]:
             while j < own.size and own[j] < event:
                 j += 1
             if j < own.size and own[j] == event:
@@ -154,86 +163,79 @@ def _extras(
     return tallies, close
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
-def _describe(
-    pool: Array, own: Array, candidate: int, members: Ints, weights: Array, strangers: Array,
-    rivals: Array, finders: Array, starts: Ints, seconds: Floats, size: Array, holders: Array,
-) -> Array:  # fmt: skip
-    """Fill one column of `_EVENT_FEATURES` for each event of the pool."""
-    n = pool.size
-    table = np.zeros((len(_EVENT_FEATURES), n), np.float32)
-    slot = np.full(strangers.size, -1, np.int32)
-    for position, node in enumerate(members):
-        slot[node] = position
-    j = 0
-    for i in range(n):
-        event = pool[i]
+@njit(cache=True, nogil=True)
+def _against_candidate(
+    pool: Array, own: Array, index: int, rivals: Array, events: _Events
+) -> Array:
+    """Describe each event of the pool by how it stands to candidate `index`, which holds `own`.
+
+    The rows say whether the candidate holds it, the precision of the best other candidate that
+    does, by how many ms it is nearer than `_NEAR` to the candidate's other spikes, and its size.
+    """
+    seconds, size, _, _, holders = events
+    table, j = np.zeros((4, pool.size), np.float32), 0
+    for i, event in enumerate(pool):
         inside = j < own.size and own[j] == event
-        gap = 0.01
-        if j > 0:
-            gap = min(gap, seconds[event] - seconds[own[j - 1]])
+        gap = seconds[event] - seconds[own[j - 1]] if j > 0 else _NEAR
         j += inside
         if j < own.size:
             gap = min(gap, seconds[own[j]] - seconds[event])
-        holder = holders[event, 1] if holders[event, 0] == candidate else holders[event, 0]
-        table[0, i] = inside
-        table[11, i] = rivals[holder] if holder >= 0 else 0
-        table[12, i] = min(max(0.0025 - gap, 0) * 1e3, 1.5)
-        table[14, i] = size[event]
-    seen, both = np.empty(members.size), np.empty(members.size)
+        holder = holders[event, 1] if holders[event, 0] == index else holders[event, 0]
+        table[0, i], table[1, i] = inside, rivals[holder] if holder >= 0 else 0
+        table[2, i], table[3, i] = min(max(_NEAR - gap, 0) * 1e3, 1.5), size[event]
+    return table
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def _by_finders(
+    pool: Array, inside: Array, members: Ints, weights: Array, strangers: Array, events: _Events
+) -> Array:
+    """Describe each event of the pool by the nodes that found it, and those that missed it.
+
+    `members` are the candidate's linked nodes, `weights` their trust and precision, and
+    `strangers` every node's own precision. The rows are `_FINDER_FEATURES`, and then the share of
+    the nearby events that are `inside` the candidate.
+    """
+    n, finders, starts = pool.size, events.finders, events.starts
+    table = np.zeros((len(_FINDER_FEATURES) + 1, n), np.float32)
+    member_of = np.full(strangers.size, -1, np.int32)
+    member_of[members] = np.arange(members.size)
+    seen, shared = np.empty(members.size), np.empty(members.size)
+    local, silence = np.empty(members.size), np.empty(members.size)
     n_stretches = max(n // _STRETCH, 1)
     for stretch in range(n_stretches):
         first, last = stretch * n // n_stretches, (stretch + 1) * n // n_stretches
-        seen[:] = both[:] = n_inside = 0.0
+        seen[:] = shared[:] = n_inside = expected = highest = 0.0
         for i in range(first, last):
-            n_inside += table[0, i]
+            n_inside += inside[i]
             for f in range(starts[pool[i]], starts[pool[i] + 1]):
-                member = slot[finders[f]]
+                member = member_of[finders[f]]
                 if member >= 0:
                     seen[member] += 1
-                    both[member] += table[0, i]
-        # From here on `seen` is a node's local precision, and `both` what its silence is worth.
-        expected = keenest = 0.0
+                    shared[member] += inside[i]
+        # Each member's precision in this stretch, and by its recall what its silence is worth.
         for m in range(members.size):
-            kept = both[m] + (seen[m] - both[m]) * weights[0, m]
-            recall = kept / (n_inside + kept - both[m] + 1)
-            seen[m], both[m] = (both[m] + 0.5 * weights[1, m]) / (seen[m] + 0.5), recall * recall
-            expected += both[m]
-            keenest = max(keenest, both[m])
+            kept = shared[m] + (seen[m] - shared[m]) * weights[0, m]
+            recall = kept / (n_inside + kept - shared[m] + 1)
+            local[m], silence[m] = (shared[m] + 0.5 * weights[1, m]) / (seen[m] + 0.5), recall**2
+            expected, highest = expected + silence[m], max(highest, silence[m])
         for i in range(first, last):
-            trust = trust_sum = precision = precision_sum = local = local_sum = found = stranger = (
-                0.0
-            )
-            missed_best = keenest
+            trust = trust_sum = precision = precision_sum = local_best = local_sum = 0.0
+            found, missed_best, stranger = 0.0, highest, 0.0
             for f in range(starts[pool[i]], starts[pool[i] + 1]):
-                k = slot[finders[f]]
+                k = member_of[finders[f]]
                 if k < 0:
                     stranger = max(stranger, strangers[finders[f]])
                     continue
                 trust, trust_sum = max(trust, weights[0, k]), trust_sum + weights[0, k]
-                precision, precision_sum = (
-                    max(precision, weights[1, k]),
-                    precision_sum + weights[1, k] ** 3,
-                )
-                local, local_sum = max(local, seen[k]), local_sum + seen[k] ** 2
+                precision = max(precision, weights[1, k])
+                precision_sum += weights[1, k] ** 3
+                local_best, local_sum = max(local_best, local[k]), local_sum + local[k] ** 2
                 stranger = max(stranger, strangers[finders[f]] - 2 * weights[1, k])
-                found += both[k]
-                missed_best = min(missed_best, keenest - both[k])
-            table[1, i], table[2, i], table[3, i], table[4, i] = (
-                trust,
-                trust_sum,
-                precision,
-                precision_sum,
-            )
-            table[5, i], table[6, i], table[7, i], table[8, i] = (
-                local,
-                local_sum,
-                found,
-                expected - found,
-            )
-            table[9, i], table[10, i], table[13, i] = (
-                missed_best,
-                stranger,
-                n_inside / (last - first),
-            )
+                found, missed_best = found + silence[k], min(missed_best, highest - silence[k])
+            table[0, i], table[1, i] = trust, trust_sum
+            table[2, i], table[3, i] = precision, precision_sum
+            table[4, i], table[5, i] = local_best, local_sum
+            table[6, i], table[7, i], table[8, i] = found, expected - found, missed_best
+            table[9, i], table[10, i] = stranger, n_inside / (last - first)
     return table

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from math import ceil
 
 import numpy as np
 
@@ -11,6 +12,9 @@ from spikeassay.core.arrays import Array, Floats, Ints
 from spikeassay.core.spikes import Spikes
 
 _LAGS = np.arange(-12, 24) * 5e-5  # seconds about the peak at which waveforms are compared
+_FAINT = 0.3  # of the peak; a channel with less does not pull the waveform's centre
+_NEARBY = 12  # channels; so that neither a long probe nor a sparse template changes the traits
+_AMPLITUDES = 1000  # a unit's, at most, from which their spread and skew are taken
 TRAITS = ("size", "reach", "depth", "size_spread", "size_skew")
 
 
@@ -47,14 +51,14 @@ class Shapes:
         """Features of pairs of rows: how far apart, and how unlike."""
         gap = self.place[rows] - other.place[other_rows]
         likeness = np.einsum("ij,ij->i", self.waveform[rows], other.waveform[other_rows])
-        size, reach = np.abs(self.traits[rows, :2] - other.traits[other_rows, :2]).T
+        size, extent = np.abs(self.traits[rows, :2] - other.traits[other_rows, :2]).T
         return {
             "has_shapes": np.isfinite(likeness).astype(np.float64),
             "distance": np.log(np.hypot(*gap.T) + 3),
             "sideways": np.log(np.abs(gap[:, 0]) + 2),
             "unlikeness": np.log(1.0005 - likeness),
             "size_gap": size,
-            "reach_gap": reach,
+            "reach_gap": extent,
         }
 
 
@@ -81,12 +85,10 @@ def node_shapes(nodes: Nodes) -> Shapes:
 def _footprints(peaks: Array, positions: Floats) -> tuple[Floats, Floats]:
     top = peaks.max(axis=1)
     relative = peaks / top[:, None]
-    weights = np.maximum(relative - 0.3, 0) ** 2
-    # Only nearby channels count, so that neither a long probe nor a sparse template matters.
+    weights = np.maximum(relative - _FAINT, 0) ** 2
     distances = np.linalg.norm(positions - positions[peaks.argmax(axis=1), None], axis=2)
-    near = np.take_along_axis(
-        relative, np.argsort(distances, axis=1, kind="stable")[:, :12], axis=1
-    )
+    nearest = np.argsort(distances, axis=1, kind="stable")[:, :_NEARBY]
+    near = np.take_along_axis(relative, nearest, axis=1)
     traits = [top / np.median(top), np.sum(near**2, axis=1), 1 / np.maximum(near.min(axis=1), 0.05)]
     return weights @ positions[:, :2] / weights.sum(axis=1, keepdims=True), np.log(traits).T
 
@@ -101,17 +103,18 @@ def _about_peak(traces: Array, lags: Floats) -> Floats:
     where = trough + 0.5 * (before - after) / np.where(curvature > 0, curvature, np.inf) + lags
     where = where.clip(0, padded.shape[1] - 1.001)
     left = where.astype(np.int64)
-    return _unit_length(
-        padded[rows, left] + (where - left) * (padded[rows, left + 1] - padded[rows, left])
-    )
+    low, high = padded[rows, left], padded[rows, left + 1]
+    return _unit_length(low + (where - left) * (high - low))
 
 
 def _amplitude_traits(spikes: Spikes, amplitudes: Array) -> Floats:
-    """Spread and skew, from at most 1,000 evenly spaced spikes a unit."""
+    """Spread and skew, from evenly spaced spikes."""
     traits = np.full((np.count_nonzero(spikes.n_spikes), 2), np.nan)
     for row, unit in zip(traits, np.flatnonzero(spikes.n_spikes), strict=True):
         start, stop = spikes.offsets[unit : unit + 2]
-        own = np.abs(amplitudes[start : stop : -(-(stop - start) // 1000)], dtype=np.float64)
+        own = np.abs(
+            amplitudes[start : stop : ceil((stop - start) / _AMPLITUDES)], dtype=np.float64
+        )
         if (mean := own.sum() / own.size) > 0:
             own = own / mean - 1
             if (variance := own @ own / own.size) > 1e-12:

@@ -17,6 +17,8 @@ EPOCHS = 128
 LAG_EDGES = np.array([0.6, 1.4, 2.2, 4.0, 10.0]) * 1e-3
 """Bands of short lags, in seconds. Below the first, sorters censor and events merge."""
 
+MOST_SPIKES = 3000  # a network is not told of more, so that a recording's length matters little
+
 
 @dataclass(frozen=True, eq=False)
 class Trains:
@@ -30,7 +32,7 @@ class Trains:
     @classmethod
     def of(cls, sets: Sets, events: Events) -> Trains:
         """Measure sets of events."""
-        start = events.seconds[:100].min()
+        start = events.seconds[:100].min()  # events are in order but for their spikes' jitter
         epoch = max(events.seconds[-100:].max() - start, 1.0) / EPOCHS
         return cls(sets, *_measure(sets.items, sets.offsets, events.seconds, start, epoch), epoch)
 
@@ -43,51 +45,55 @@ class Trains:
         return self.events.sizes
 
     @cached_property
-    def crowding(self) -> Floats:
+    def epoch_pairs(self) -> Floats:
         """The number of ordered pairs of spikes that share an epoch."""
         pairs: Floats = np.einsum("ij,ij->i", self.activity, self.activity - 1) + 1
         return pairs
 
-    def chance_pairs(self, crowding: Floats) -> Floats:
+    def take(self, rows: Ints) -> Trains:
+        """Keep the trains at these positions, in this order."""
+        sets = Sets.of([self.events[row] for row in rows])
+        return Trains(sets, self.activity[rows], self.close_pairs[rows], self.epoch_seconds)
+
+    def chance_pairs(self, epoch_pairs: Floats) -> Floats:
         """The pairs that each band of lag would hold, on one side, without refractoriness."""
-        return np.outer(crowding, np.diff(LAG_EDGES) / self.epoch_seconds)
+        return np.outer(epoch_pairs, np.diff(LAG_EDGES) / self.epoch_seconds)
 
     def together(self, rows: Ints, other: Trains, other_rows: Ints) -> Floats:
         """The cosine of two activity profiles, free of counting noise: 0 if never both active."""
         shared = np.einsum("ij,ij->i", self.activity[rows], other.activity[other_rows])
-        cosine: Floats = np.minimum(
-            shared / np.sqrt(self.crowding[rows] * other.crowding[other_rows]), 1.2
-        )
-        return cosine
+        lengths = np.sqrt(self.epoch_pairs[rows] * other.epoch_pairs[other_rows])
+        return np.asarray(np.minimum(shared / lengths, 1.2))
 
-    def company(self, rows: Ints, against: Ints | None = None) -> Floats:
+    def coactivity(self, rows: Ints, against: Ints | None = None) -> Floats:
         """How closely other trains come and go with each of `rows`, or with its lead over another.
 
-        Drift moves all neurons at once. One that starts or stops by itself has no such company.
+        Drift moves all neurons at once. One that starts or stops by itself has no such partners.
         """
-        course = np.sqrt(self.activity.reshape(len(self), 32, EPOCHS // 32).sum(axis=2))
+        course = np.sqrt(self._binned(32))
         course -= course.mean(axis=1, keepdims=True)
         course /= np.linalg.norm(course, axis=1, keepdims=True) + 1e-9
         change = course[rows] - (0 if against is None else course[against])
         change /= np.linalg.norm(change, axis=1, keepdims=True) + 1e-9
-        echo = np.square(np.square(change @ course.T))
-        echo[np.arange(rows.size), rows] = echo[
-            np.arange(rows.size), rows if against is None else against
-        ] = 0
-        company: Floats = (echo.sum(axis=1) / max(len(self), 1)) ** 0.25
-        return company
+        # The fourth power of the correlation lets a few close partners outweigh many loose ones.
+        power, own = np.square(np.square(change @ course.T)), np.arange(rows.size)
+        power[own, rows] = power[own, rows if against is None else against] = 0
+        return np.asarray((power.sum(axis=1) / max(len(self), 1)) ** 0.25)
+
+    def _binned(self, n_bins: int) -> Array:
+        return np.asarray(self.activity.reshape(len(self), n_bins, EPOCHS // n_bins).sum(axis=2))
 
     def features(self) -> dict[str, Floats]:
         """What a train's own spike times say about it."""
-        sizes, crowding = self.sizes, self.crowding
-        ordered = np.sort(self.activity.reshape(len(self), 8, EPOCHS // 8).sum(axis=2), axis=1)
+        sizes, epoch_pairs = self.sizes, self.epoch_pairs
+        ordered = np.sort(self._binned(8), axis=1)
         return {
-            "spikes": np.log(sizes.clip(1, 3000)),
-            "rate": np.log(crowding / sizes.clip(1) / self.epoch_seconds + 0.05),
-            "presence": np.minimum(sizes**2 / crowding / EPOCHS, 1),
+            "spikes": np.log(sizes.clip(1, MOST_SPIKES)),
+            "rate": np.log(epoch_pairs / sizes.clip(1) / self.epoch_seconds + 0.05),
+            "presence": np.minimum(sizes**2 / epoch_pairs / EPOCHS, 1),
             "quietest": ordered[:, 0] * 8 / sizes.clip(1),
             "quiet": ordered[:, 2] * 8 / sizes.clip(1),
-            **refractoriness(self.close_pairs, self.chance_pairs(crowding), "own"),
+            **refractoriness(self.close_pairs, self.chance_pairs(epoch_pairs), "own"),
         }
 
 
@@ -100,10 +106,8 @@ def refractoriness(seen: Floats, chance: Floats, name: str) -> dict[str, Floats]
 
 def cross_pairs(trains: Trains, first: Ints, second: Ints, events: Events) -> Floats:
     """Count the pairs of spikes, one from each train, in each band of lag on either side."""
-    counts: Floats = _cross_pairs(
-        trains.events.items, trains.events.offsets, first, second, events.seconds
-    )
-    return counts
+    sets = trains.events
+    return np.asarray(_cross_pairs(sets.items, sets.offsets, first, second, events.seconds))
 
 
 @njit(cache=True, nogil=True, inline="always")
@@ -116,6 +120,7 @@ def _count_lag(lag: float, counts: Array) -> None:
 def _measure(
     items: Array, offsets: Ints, seconds: Floats, start: float, epoch: float
 ) -> tuple[Array, Array]:
+    """Count each train's spikes by epoch, and their lags to the two spikes before by band."""
     activity = np.zeros((offsets.size - 1, EPOCHS))
     close = np.zeros((offsets.size - 1, LAG_EDGES.size - 1))
     for train in range(offsets.size - 1):
@@ -142,6 +147,6 @@ def _cross_pairs(items: Array, offsets: Ints, first: Ints, second: Ints, seconds
             lag = times[i] - times[j]
             if abs(lag) < LAG_EDGES[-1]:
                 _count_lag(abs(lag), close[pair])
-            i += lag <= 0
+            i += lag <= 0  # the earlier train moves on, without a branch
             j += lag > 0
     return close

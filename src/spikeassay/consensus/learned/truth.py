@@ -13,6 +13,8 @@ from spikeassay.core.align import spike_lags
 from spikeassay.core.arrays import Array, Floats, Ints
 from spikeassay.core.spikes import Spikes
 
+_LAG_BINS = 31  # of about 0.1 ms; odd, so that one is centred on zero
+
 
 @dataclass(frozen=True, eq=False)
 class Truth:
@@ -28,7 +30,7 @@ class Truth:
         order = np.argsort(events.seconds).astype(np.int32)
         seconds = events.seconds[order]
         lags = spike_lags(seconds, truth.times, (-MAX_SHIFT, MAX_SHIFT))[1]
-        counts, edges = np.histogram(lags, 31, (-MAX_SHIFT, MAX_SHIFT))
+        counts, edges = np.histogram(lags, _LAG_BINS, (-MAX_SHIFT, MAX_SHIFT))
         lag = edges[counts.argmax() : counts.argmax() + 2].mean()
         sets = [
             order[np.unique(spike_lags(train + lag, seconds, (-TOLERANCE, TOLERANCE))[0])]
@@ -38,19 +40,16 @@ class Truth:
 
     def matches(self, sets: Sets) -> Array:
         """``(set, neuron)``: the events that they share."""
-        mine, theirs = (
-            csr_array(
-                (np.ones(s.items.size, np.int32), s.items, s.offsets), (len(s), self.n_events)
-            )
-            for s in (sets, self.events)
-        )
-        return (mine @ theirs.T).toarray()
+        return (self._indicator(sets) @ self._indicator(self.events).T).toarray()
+
+    def _indicator(self, sets: Sets) -> csr_array:
+        ones = np.ones(sets.items.size, np.int32)
+        return csr_array((ones, sets.items, sets.offsets), (len(sets), self.n_events))
 
     def rate(self, sets: Sets) -> tuple[Ints, Floats]:
         """Each set's neuron, and its true precision and accuracy ``(2, set)``."""
         matches = self.matches(sets)
         neuron = matches.argmax(axis=1)
         hits = np.minimum(matches.max(axis=1), self.n_spikes[neuron])
-        return neuron, np.array(
-            [hits / sets.sizes, hits / (sets.sizes + self.n_spikes[neuron] - hits)]
-        )
+        pooled = sets.sizes + self.n_spikes[neuron] - hits
+        return neuron, np.array([hits / sets.sizes, hits / pooled])

@@ -1,23 +1,29 @@
-"""Variations on one set of sortings, so that a model learns what it may meet in other hands."""
+"""Variations on one set of sortings, so that a model learns what it may meet in other hands.
+
+The probabilities and ranges describe no measured sorter. They make each fault common enough to be
+learned, and leave most variations without it.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from spikeassay.consensus.sweep.nodes import MAX_SORTINGS
+from spikeassay.consensus.sweep.nodes import MAX_SORTINGS, unit_rows
 from spikeassay.consensus.sweep.pairs import TOLERANCE
 from spikeassay.core.arrays import Array, Bools, Floats, Ints
 from spikeassay.core.spikes import Spikes
 
-_STATE_STEP = 0.1  # seconds
+_STATE_STEP = 0.1  # seconds for which a quiet neuron is either silent or not
+_MOST_RERUNS, _MOST_EPOCHS = 3, 24  # that one variation adds, and divides the recording into
+_LEAST_OWN = 0.3  # a unit with no more of its spikes from one neuron is noise
 
 
 def vary(
     sortings: Sequence[Spikes], truth: Spikes, rng: np.random.Generator
 ) -> tuple[list[Spikes], Spikes]:
     """Leave sortings out, add reruns, shift time stamps, and distort or drop the waveforms."""
-    n = min(len(sortings), MAX_SORTINGS - 3)
+    n = min(len(sortings), MAX_SORTINGS - _MOST_RERUNS)
     chosen = [sortings[i] for i in rng.permutation(len(sortings))[: min(rng.integers(2, n + 3), n)]]
     neurons = [_main_neurons(spikes, truth) for spikes in chosen]
     if rng.random() < 0.45:
@@ -28,21 +34,19 @@ def vary(
         chosen[0] = _with_crosstalk(chosen[0], rng)
     if rng.random() < 0.2:
         others = chosen if rng.random() < 0.6 else chosen[:1]
-        chosen = others + [_rerun(chosen[0], rng) for _ in range(rng.integers(1, 4))]
+        chosen = others + [_rerun(chosen[0], rng) for _ in range(rng.integers(1, _MOST_RERUNS + 1))]
     return _other_waveforms([_shifted(spikes, rng) for spikes in chosen], rng), truth
 
 
 def _main_neurons(spikes: Spikes, truth: Spikes) -> Ints:
     """The row of `truth` that gives each unit most of its spikes, or -1 for a unit of noise."""
     order = np.argsort(truth.times)
-    times, neuron = truth.times[order], np.repeat(np.arange(truth.n_units), truth.n_spikes)[order]
+    times, neuron = truth.times[order], unit_rows(truth)[order]
     after = np.searchsorted(times, spikes.times - TOLERANCE).clip(max=times.size - 1)
     hit = np.abs(times[after] - spikes.times) <= TOLERANCE
-    cells = np.repeat(np.arange(spikes.n_units), spikes.n_spikes) * truth.n_units + neuron[after]
-    hits = np.bincount(cells[hit], minlength=spikes.n_units * truth.n_units).reshape(
-        spikes.n_units, -1
-    )
-    return np.where(hits.max(axis=1) > 0.3 * spikes.n_spikes, hits.argmax(axis=1), -1)
+    hits = np.zeros((spikes.n_units, truth.n_units), np.int64)
+    np.add.at(hits, (unit_rows(spikes)[hit], neuron[after[hit]]), 1)
+    return np.where(hits.max(axis=1) > _LEAST_OWN * spikes.n_spikes, hits.argmax(axis=1), -1)
 
 
 def _with_brain_states(
@@ -50,17 +54,14 @@ def _with_brain_states(
 ) -> tuple[list[Spikes], Spikes]:
     """Let many neurons fall quiet together, as real ones do: that is not drift."""
     n_steps = int(truth.times.max() / _STATE_STEP) + 1
-    epoch = np.arange(n_steps) * rng.integers(3, 24) // n_steps
-    states = (rng.random((2, 24)) < rng.uniform(0.15, 0.6))[:, epoch]
+    epoch = np.arange(n_steps) * rng.integers(3, _MOST_EPOCHS) // n_steps
+    states = (rng.random((2, _MOST_EPOCHS)) < rng.uniform(0.15, 0.6))[:, epoch]
     states[:, epoch == rng.integers(epoch.max() + 1)] = True
-    quiet = np.where(
-        rng.random(truth.n_units + 1) < rng.uniform(0.2, 0.8),
-        rng.random(truth.n_units + 1) ** 3 / 2,
-        1,
-    )
-    firing = states[rng.integers(2, size=quiet.size)] | (
-        rng.random((quiet.size, n_steps)) < quiet[:, None]
-    )
+    n_rows = truth.n_units + 1  # the last, row -1, serves the units of noise
+    follows_state = rng.random(n_rows) < rng.uniform(0.2, 0.8)
+    when_quiet = np.where(follows_state, rng.random(n_rows) ** 3 / 2, 1)
+    active = states[rng.integers(2, size=n_rows)]
+    firing = active | (rng.random((n_rows, n_steps)) < when_quiet[:, None])
 
     def gated(spikes: Spikes, neuron: Ints) -> Spikes:
         step = (spikes.times / _STATE_STEP).astype(np.int64).clip(0, n_steps - 1)
@@ -83,7 +84,7 @@ def _with_lone_units(
 
 def _with_crosstalk(spikes: Spikes, rng: np.random.Generator) -> Spikes:
     """Let some units fire with others now and then, as synchronous or twice-counted spikes do."""
-    rows = np.repeat(np.arange(spikes.n_units), spikes.n_spikes)
+    rows = unit_rows(spikes)
     partner = rng.permutation(spikes.n_units)
     share = rng.exponential(0.08, spikes.n_units) * (rng.random(spikes.n_units) < 0.4)
     chance = share * np.minimum(spikes.n_spikes[partner] / spikes.n_spikes.clip(1), 1)
@@ -110,32 +111,27 @@ def _thinned(spikes: Spikes, kept: Bools) -> Spikes:
 
 
 def _other_waveforms(sortings: list[Spikes], rng: np.random.Generator) -> list[Spikes]:
-    fate = rng.random()
-    if fate < 0.2:
+    draw = rng.random()
+    if draw < 0.2:
         return [replace(spikes, templates=None, amplitudes=None) for spikes in sortings]
-    if fate < 0.27:
+    if draw < 0.27:
         return [replace(spikes, templates=None) for spikes in sortings]
-    if fate < 0.32:
+    if draw < 0.32:
         return [replace(spikes, amplitudes=None) for spikes in sortings]
-    return [_whitened(spikes, rng) if fate < 0.6 else spikes for spikes in sortings]
+    return [_whitened(spikes, rng) if draw < 0.6 else spikes for spikes in sortings]
 
 
 def _shifted(spikes: Spikes, rng: np.random.Generator) -> Spikes:
     jitter = rng.normal(0, 5e-5, spikes.times.size) if rng.random() < 0.2 else 0
     times = spikes.times + rng.uniform(-5e-4, 5e-4) + jitter
-    return _rebuilt(
-        spikes, times, np.repeat(np.arange(spikes.n_units), spikes.n_spikes), spikes.amplitudes
-    )
+    return _rebuilt(spikes, times, unit_rows(spikes), spikes.amplitudes)
 
 
 def _rebuilt(spikes: Spikes, times: Floats, rows: Ints, amplitudes: Array | None) -> Spikes:
     """The same units with other spikes, which are put in order."""
-    ordered = Spikes.from_events(
-        times, spikes.units.index[rows], units=spikes.units, amplitudes=amplitudes
-    )
-    return replace(
-        spikes, times=ordered.times, offsets=ordered.offsets, amplitudes=ordered.amplitudes
-    )
+    ids = spikes.units.index[rows]
+    new = Spikes.from_events(times, ids, units=spikes.units, amplitudes=amplitudes)
+    return replace(spikes, times=new.times, offsets=new.offsets, amplitudes=new.amplitudes)
 
 
 def _whitened(spikes: Spikes, rng: np.random.Generator) -> Spikes:
@@ -144,9 +140,8 @@ def _whitened(spikes: Spikes, rng: np.random.Generator) -> Spikes:
         return replace(spikes, templates=None)
     positions = spikes.channel_positions
     near = np.exp(-np.linalg.norm(positions[:, None] - positions, axis=2) / 30)
-    templates = spikes.templates @ (
-        np.eye(len(near)) - rng.uniform(0, 0.7) * near / near.sum(axis=0)
-    )
+    whitening = np.eye(len(near)) - rng.uniform(0, 0.7) * near / near.sum(axis=0)
+    templates = spikes.templates @ whitening
     if rng.random() < 0.4:
         # Kilosort's templates all have one length, and its amplitudes carry the size.
         templates /= np.linalg.norm(templates, axis=(1, 2), keepdims=True) + 1e-12

@@ -1,6 +1,7 @@
 """How alike two coinciding units are, in their spikes, correlograms and templates."""
 
-from typing import Literal, TypeAlias
+from itertools import combinations
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -8,39 +9,35 @@ from scipy import fft
 from scipy.ndimage import gaussian_filter1d
 from scipy.special import betainc
 
-from spikeassay.consensus.metrics.units import (
-    CENSORED,
-    REFRACTORY,
-    check_periods,
-    contamination,
-    within,
-)
+from spikeassay.consensus.metrics import units
 from spikeassay.consensus.metrics.waveforms import AFTER, BEFORE
-from spikeassay.consensus.sweep.nodes import Nodes, Sortings, gather_nodes
+from spikeassay.consensus.sweep.nodes import Nodes, Sortings
 from spikeassay.consensus.sweep.pairs import Pairs, find_pairs, lag_histograms
 from spikeassay.core.arrays import Array, Floats, Ints
 from spikeassay.core.errors import InputError, find_name
+from spikeassay.core.logbook import logged, note, state_method
+from spikeassay.core.results import ResultFrame
 
-TemplateMetric: TypeAlias = Literal["l1", "euclidean"]
+_MAX_LAG, _BIN, _SMOOTHING = 70e-3, 0.2e-3, 0.6e-3  # of correlograms, in seconds
+_WIDEST_WINDOW = 5e-3  # seconds; more was probably meant as milliseconds
+_CHANNELS = 5  # templates are compared on their strongest, since the others add only noise
+_SAME_SITE = 2.0  # µm within which two sortings' channels are one
+_UPSAMPLING = 4  # templates are aligned to a quarter of a sample
+_BATCH = 512  # pairs whose correlograms are in memory at once
 
-_REACH, _BIN, _SMOOTHING = 70e-3, 0.2e-3, 0.6e-3  # of correlograms, in seconds
-_CHANNELS = 5
-_SAME_SITE = 2.0  # µm
-_UPSAMPLING = 4
-_BATCH = 512  # pairs
 
-
+@logged
 def edges(
-    sortings: Sortings,
+    sortings: Sortings | Pairs,
     *,
-    template_metric: TemplateMetric = "l1",
+    template_metric: Literal["l1", "euclidean"] = "l1",
     window: float = 0.2e-3,
-    censored: float = CENSORED,
-    refractory: float = REFRACTORY,
+    censored: float = units.CENSORED,
+    refractory: float = units.REFRACTORY,
     limit: float = 0.06,
     duration: float | None = None,
     count_censored: bool = False,
-) -> pd.DataFrame:
+) -> ResultFrame:
     """Compare each pair of units, from different sortings, whose spikes coincide beyond chance.
 
     Parameters
@@ -63,65 +60,51 @@ def edges(
 
     Returns
     -------
-    pandas.DataFrame
+    ResultFrame
         A row a pair, NaN where undefined. Each end has its ``node``, ``sorting``, ``unit``,
         ``n_spikes``, ``contamination`` and ``asymmetric_similarity`` (coincidences over its own
         spikes), ending in ``_a`` or ``_b``. The pair has ``shift`` (seconds to add to b),
         ``coincidences``, ``agreement``, ``similarity``, ``correlogram_difference``,
         ``template_difference``, ``cross_contamination`` (0 for one neuron, 1 for independent
         ones) and ``cross_contamination_p`` (small for different neurons).
+
+    Examples
+    --------
+    >>> train = np.arange(1.0, 101.0)
+    >>> pairs = sa.consensus.edges({"all": [train], "late": [train[:80] + 0.001]})
+    >>> pairs[["sorting_a", "sorting_b", "shift", "coincidences", "agreement"]]
+      sorting_a sorting_b  shift  coincidences  agreement
+    0      late       all  0.001            80        0.8
     """
-    check_periods(censored, refractory)
-    if not (0 <= window < 0.005 and 0 <= limit <= 1):
-        raise InputError(
-            f"The window is {window:g} s and the limit {limit:g}. Give a window from 0 to 0.005 s "
-            "and a limit from 0 to 1."
-        )
-    nodes = gather_nodes(sortings)
-    if duration is not None and not duration * nodes.sample_rate >= 0.99 * nodes.duration:
-        raise InputError(
-            f"The duration is {duration:g} s, but the spikes span "
-            f"{nodes.duration / nodes.sample_rate:g} s. Give the recording's length in seconds."
-        )
-    return edge_table(
-        nodes,
-        find_pairs(nodes),
-        template_metric=template_metric,
-        window=window,
-        periods=(censored, refractory),
-        limit=limit,
-        duration=duration,
-        count_censored=count_censored,
-    )
-
-
-def edge_table(
-    nodes: Nodes,
-    pairs: Pairs,
-    *,
-    template_metric: TemplateMetric = "l1",
-    window: float = 0.2e-3,
-    periods: tuple[float, float] = (CENSORED, REFRACTORY),
-    limit: float = 0.06,
-    duration: float | None = None,
-    count_censored: bool = False,
-) -> pd.DataFrame:
-    """Make the table of `edges` from a sweep that is already done."""
     metric = find_name(template_metric, ["l1", "euclidean"], what="template metric")
+    units.check_periods(censored, refractory)
+    if not (0 <= window < _WIDEST_WINDOW and 0 <= limit <= 1):
+        raise InputError(
+            f"The window is {window:g} s and the limit {limit:g}. Give a window from 0 to "
+            f"{_WIDEST_WINDOW} s and a limit from 0 to 1."
+        )
+    pairs = find_pairs(sortings)
+    nodes, rate, sizes = pairs.nodes, pairs.nodes.sample_rate, pairs.nodes.n_spikes
+    if duration is not None:
+        units.check_duration(duration, nodes.duration / rate)
+    state_method(
+        "Units of different sortings were shifted onto each other, and compared by their spikes "
+        f"within {window * 1e3:g} ms, correlograms and any templates (after Lussac)."
+    )
     across = nodes.sorting[pairs.first] != nodes.sorting[pairs.second]
     a, b, shift = pairs.first[across], pairs.second[across], pairs.shift[across]
-    rate, sizes, width = nodes.sample_rate, nodes.n_spikes, nodes.to_samples(window)
+    # From here on, times are in samples.
     length = nodes.duration if duration is None else duration * rate
-    censored, refractory = (period * rate for period in periods)
-    share = contamination(
+    width, censored, refractory = nodes.to_samples(window), censored * rate, refractory * rate
+    share = units.contamination(
         nodes.samples, nodes.offsets, length, censored, refractory, count_censored=count_censored
     )
-    lags = np.arange(-(reach := max(width, int(refractory) + 1)), reach + 1)
-    near = _shifted_histograms(nodes, a, b, shift, reach)
+    max_lag = max(width, int(refractory) + 1)
+    lags, near = np.arange(-max_lag, max_lag + 1), _shifted_histograms(nodes, a, b, shift, max_lag)
     same = near[:, np.abs(lags) <= width].sum(axis=1)
     chance = np.maximum(sizes[a], sizes[b]) * (2 * width + 1) / length
     cross, p = cross_contamination(
-        near @ (within(lags, refractory) - within(lags, censored)),
+        near @ (units.within(lags, refractory) - units.within(lags, censored)),
         sizes[a] * sizes[b],
         np.fmin(share[a], share[b]),
         chance=2 * (refractory - censored) / length,
@@ -143,11 +126,9 @@ def edge_table(
         cross_contamination=cross,
         cross_contamination_p=p,
     )
-    table.attrs["notes"] = nodes.notes
-    if blind := table["template_difference"].isna().sum():
-        note = f"{blind:,} of {len(table):,} pairs lack templates on shared channel positions."
-        table.attrs["notes"] += (note,)
-    return table
+    if lacking := table["template_difference"].isna().sum():
+        note(f"{lacking:,} of {len(table):,} pairs lack templates on shared channel positions.")
+    return ResultFrame.named("pairs", table)
 
 
 def cross_contamination(
@@ -169,19 +150,19 @@ def _batches(n: int) -> list[slice]:
     return [slice(start, start + _BATCH) for start in range(0, n, _BATCH)]
 
 
-def _shifted_histograms(nodes: Nodes, a: Ints, b: Ints, shift: Ints, reach: int) -> Array:
+def _shifted_histograms(nodes: Nodes, a: Ints, b: Ints, shift: Ints, max_lag: int) -> Array:
     margin = int(np.abs(shift).max(initial=0))
-    wide = lag_histograms(nodes, a, b, reach + margin)
-    windows = np.lib.stride_tricks.sliding_window_view(wide, 2 * reach + 1, axis=1)
+    wide = lag_histograms(nodes.samples, nodes.offsets, a, b, max_lag + margin)
+    windows = np.lib.stride_tricks.sliding_window_view(wide, 2 * max_lag + 1, axis=1)
     return np.asarray(windows[np.arange(a.size), margin + shift])
 
 
 def _correlograms(nodes: Nodes, a: Ints, b: Ints, shift: Ints, blank: int) -> Floats:
     """Smooth correlograms of mean 1, without the lags up to `blank` samples."""
     step = nodes.to_samples(_BIN) | 1  # odd, so that a bin is centred on zero
-    reach = nodes.to_samples(_REACH) // step * step + step // 2
-    counts = _shifted_histograms(nodes, a, b, shift, reach)
-    counts[:, reach - blank : reach + blank + 1] = 0
+    max_lag = nodes.to_samples(_MAX_LAG) // step * step + step // 2
+    counts = _shifted_histograms(nodes, a, b, shift, max_lag)
+    counts[:, max_lag - blank : max_lag + blank + 1] = 0
     binned = counts.reshape(a.size, -1, step) @ np.ones(step)
     smooth = gaussian_filter1d(binned, _SMOOTHING * nodes.sample_rate / step)
     mean = smooth.mean(axis=1, keepdims=True)
@@ -194,17 +175,16 @@ def _dip_widths(autos: Floats) -> Ints:
     bend = -np.diff(side, 2)
     shoulder = (bend[:, 1:-1] > bend[:, :-2]) & (bend[:, 1:-1] >= bend[:, 2:])
     heights = np.where(shoulder, side[:, 2:-2], 0)
+    # A shoulder must be at least 0.5 high; that level is halved until one is.
     level = 2 ** np.floor(np.log2(heights.max(axis=1, keepdims=True).clip(1e-9, 0.5)))
     high = heights >= level
-    widths: Ints = np.where(high.any(axis=1), high.argmax(axis=1) + 2, side.shape[1] - 1)
-    return widths
+    return np.where(high.any(axis=1), high.argmax(axis=1) + 2, side.shape[1] - 1)
 
 
 def _correlogram_differences(nodes: Nodes, a: Ints, b: Ints, shift: Ints, blank: int) -> Floats:
     every = np.arange(len(nodes))
-    autos = np.concatenate(
-        [_correlograms(nodes, every[s], every[s], 0 * every[s], 0) for s in _batches(every.size)]
-    )
+    batches = (every[batch] for batch in _batches(every.size))
+    autos = np.concatenate([_correlograms(nodes, i, i, np.zeros_like(i), 0) for i in batches])
     widths, lags = _dip_widths(autos), np.abs(np.arange(autos.shape[1]) - autos.shape[1] // 2)
     differences = np.empty(a.size)
     for batch in _batches(a.size):
@@ -219,22 +199,22 @@ def _correlogram_differences(nodes: Nodes, a: Ints, b: Ints, shift: Ints, blank:
 
 def _template_differences(nodes: Nodes, a: Ints, b: Ints, order: int) -> Floats:
     differences = np.full(a.size, np.nan)
-    held = {
-        index: (spikes.templates, np.ptp(spikes.templates, axis=1), spikes.channel_positions[:, :2])
-        for index, spikes in enumerate(nodes.sortings.values())
-        if spikes.templates is not None and spikes.channel_positions is not None
-    }
-    for i, j in ((i, j) for i in held for j in held if i < j):
-        distances = np.linalg.norm(held[i][2][:, None] - held[j][2], axis=2)
+    templates, peaks, positions = {}, {}, {}
+    for i, spikes in enumerate(nodes.sortings.values()):
+        if spikes.templates is not None and spikes.channel_positions is not None:
+            templates[i], peaks[i] = spikes.templates, np.ptp(spikes.templates, axis=1)
+            positions[i] = spikes.channel_positions[:, :2]
+    for i, j in combinations(templates, 2):
+        distances = np.linalg.norm(positions[i][:, None] - positions[j], axis=2)
         shared = np.flatnonzero(distances.min(axis=1) <= _SAME_SITE)
         sites = shared, distances.argmin(axis=1)[shared]
         rows = np.flatnonzero((nodes.sorting[a] == i) & (nodes.sorting[b] == j))
         if not (shared.size and rows.size):
             continue
         ends = list(zip((i, j), (nodes.row[a[rows]], nodes.row[b[rows]]), sites, strict=True))
-        strength = sum(_normalised(held[s][1][units][:, own], np.inf) for s, units, own in ends)
+        strength = sum(_normalised(peaks[s][unit][:, own], np.inf) for s, unit, own in ends)
         best = np.argsort(-np.asarray(strength), axis=1, kind="stable")[:, :_CHANNELS]
-        first, second = (held[s][0][units[:, None], :, own[best]] for s, units, own in ends)
+        first, second = (templates[s][unit[:, None], :, own[best]] for s, unit, own in ends)
         aligned = _aligned(first, second, nodes.to_samples(BEFORE), nodes.to_samples(AFTER))
         x, y = (_normalised(w.reshape(rows.size, -1), order) for w in aligned)
         differences[rows] = np.linalg.norm(x - y, order, axis=1) / (2 if order == 1 else 1)

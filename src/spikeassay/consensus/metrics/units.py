@@ -5,20 +5,25 @@ import pandas as pd
 from numba import njit
 
 from spikeassay.consensus.metrics.waveforms import Signal, template_peaks, with_waveforms
-from spikeassay.consensus.sweep.nodes import DEFAULT_RATE
+from spikeassay.consensus.sweep.nodes import DEFAULT_RATE, on_one_clock, unit_rows
 from spikeassay.core.arrays import Array, Floats, Ints
-from spikeassay.core.ecosystem import SpikesLike, as_spikes
+from spikeassay.core.ecosystem import SpikesLike
 from spikeassay.core.errors import InputError
+from spikeassay.core.logbook import logged, note, state_method
+from spikeassay.core.results import ResultFrame
 from spikeassay.core.spikes import Spikes
 from spikeassay.core.traces import Traces
 
 CENSORED, REFRACTORY = 0.2e-3, 1e-3
 """The default periods, in seconds."""
 
-_PRESENCE_BIN = 60.0  # seconds
+_LONGEST_PERIOD = 0.05  # seconds; more was probably meant as milliseconds
+_SLACK = 0.01  # the share by which a length may be off, as when it is rounded or taken from spikes
+_PRESENCE_BIN = 60.0  # seconds, as in SpikeInterface
 _BURST = 4e-3  # seconds after a spike during which the next one may be smaller
 
 
+@logged
 def quality(
     spikes: SpikesLike,
     *,
@@ -27,7 +32,7 @@ def quality(
     censored: float = CENSORED,
     refractory: float = REFRACTORY,
     k: float = 2.5,
-) -> pd.DataFrame:
+) -> ResultFrame:
     """Measure the quality of each unit of a sorting.
 
     Parameters
@@ -46,56 +51,76 @@ def quality(
 
     Returns
     -------
-    pandas.DataFrame
-        A row a unit, NaN where undefined, with ``attrs["notes"]``:
+    ResultFrame
+        A row a unit, NaN where undefined:
 
         - ``n_spikes``, and ``firing_rate`` in Hz;
-        - ``contamination``: the share C of spikes that are not the neuron's (Llobet et al. 2022);
+        - ``contamination``: the share C of spikes that are not the neuron's;
         - ``presence_ratio``: the share of whole minutes that hold a spike;
         - ``synchrony_2``, ``_4``, ``_8``: the share of spikes on a sample with that many or more;
         - ``snr``: the template's peak over its channel's noise (MAD / 0.6745);
         - ``sd_ratio``: the amplitudes' spread over the noise's, 1 for a clean unit;
         - ``quality_score``: N (1 - (k + 1) C).
+
+    References
+    ----------
+    Llobet et al. (2022), doi:10.1101/2022.02.08.479192, for contamination and the quality score.
+
+    Examples
+    --------
+    >>> spikes = sa.Spikes.from_trains({"steady": np.arange(120.0), "brief": np.arange(30.0)})
+    >>> sa.consensus.quality(spikes, duration=120)[["firing_rate", "presence_ratio"]]
+            firing_rate  presence_ratio
+    unit
+    steady         1.00             1.0
+    brief          0.25             0.5
     """
-    spikes = as_spikes(spikes)
+    spikes = on_one_clock(spikes, "The sorting")
     check_periods(censored, refractory)
-    if spikes.trial_ids is not None:
-        raise InputError("The spike times count from each trial's start. Give them one clock.")
     rate, sizes = spikes.sample_rate or DEFAULT_RATE, spikes.n_spikes
     samples = np.rint(spikes.times * rate).astype(np.int64)
     signal = None if traces is None else Signal.of(spikes, traces)
-    start, seconds, notes = _extent(spikes, signal, duration)
+    start, seconds = _extent(spikes, signal, duration)
     share = contamination(
         samples, spikes.offsets, seconds * rate, censored * rate, refractory * rate
     )
     snr = sd_ratio = np.full(spikes.n_units, np.nan)
     if traces is None or signal is None:
-        notes.append("SNR and SD ratio need the raw traces, and are NaN.")
+        note("SNR and SD ratio need the raw traces, and are NaN.")
     else:
         snr, sd_ratio = _against_noise(with_waveforms(spikes, traces), signal)
-    if seconds < 0.99 * _PRESENCE_BIN:
-        notes.append("The recording is shorter than a minute, so the presence ratio is NaN.")
+    state_method(
+        "Contamination was estimated from the pairs of a unit's spikes that were "
+        f"{censored * 1e3:g} to {refractory * 1e3:g} ms apart (Llobet et al. 2022)."
+    )
     columns = {
         "n_spikes": sizes,
         "firing_rate": sizes / (seconds or np.nan),
         "contamination": share,
         "presence_ratio": _presence(spikes, start, seconds),
-        **_synchrony(samples, sizes),
+        **_synchrony(spikes, samples),
         "snr": snr,
         "sd_ratio": sd_ratio,
         "quality_score": sizes * (1 - (k + 1) * share),
     }
-    table = pd.DataFrame(columns, index=spikes.units.index)
-    table.attrs["notes"] = tuple(notes)
-    return table
+    return ResultFrame.named("units", pd.DataFrame(columns, index=spikes.units.index))
 
 
 def check_periods(censored: float, refractory: float) -> None:
     """Refuse periods that are out of order, or look like milliseconds."""
-    if not 0 <= censored < refractory < 0.05:
+    if not 0 <= censored < refractory < _LONGEST_PERIOD:
         raise InputError(
             f"The censored and refractory periods are {censored:g} and {refractory:g} s. Give "
-            "seconds, with 0 <= censored < refractory < 0.05."
+            f"seconds, with 0 <= censored < refractory < {_LONGEST_PERIOD}."
+        )
+
+
+def check_duration(duration: float, spanned: float) -> None:
+    """Refuse a recording's length that is less than its spikes span. Both are in seconds."""
+    if not duration >= (1 - _SLACK) * spanned or duration <= 0:
+        raise InputError(
+            f"The duration is {duration:g} s, but the spikes span {spanned:g} s. Give the "
+            "recording's length in seconds."
         )
 
 
@@ -127,39 +152,32 @@ def contamination(
     return np.asarray(1 - np.sqrt(np.clip(1 - ratio, 0, 1)))
 
 
-def _extent(
-    spikes: Spikes, signal: Signal | None, duration: float | None
-) -> tuple[float, float, list[str]]:
-    """The recording's start and length in seconds, and what was assumed."""
+def _extent(spikes: Spikes, signal: Signal | None, duration: float | None) -> tuple[float, float]:
+    """The recording's start and length, in seconds."""
     if duration is None and signal is not None:
-        return 0.0, len(signal.data) / signal.sample_rate, []
+        return 0.0, len(signal.data) / signal.sample_rate
     first, last = (spikes.times.min(), spikes.times.max()) if spikes.times.size else (0.0, 0.0)
     if duration is None:
-        note = f"The duration is taken from the first spike to the last: {last - first:,.1f} s."
-        return first, last - first, [note]
-    if not duration >= 0.99 * (last - first) or duration <= 0:
-        raise InputError(
-            f"The duration is {duration:g} s, but the spikes span {last - first:g} s. Give the "
-            "recording's length in seconds."
-        )
-    return (0.0 if first >= 0 and last <= 1.01 * duration else first), duration, []
+        note(f"The duration is taken from the first spike to the last: {last - first:,.1f} s.")
+        return first, last - first
+    check_duration(duration, last - first)
+    return (0.0 if first >= 0 and last <= (1 + _SLACK) * duration else first), duration
 
 
 def _presence(spikes: Spikes, start: float, seconds: float) -> Floats:
-    # A last minute that lacks a moment, as when the length comes from the spikes, still counts.
-    n_bins = int(seconds / _PRESENCE_BIN + 0.01)
-    if not n_bins:
+    if not (n_bins := int(seconds / _PRESENCE_BIN + _SLACK)):
+        note("The recording is shorter than a minute, so the presence ratio is NaN.")
         return np.full(spikes.n_units, np.nan)
     edges = start + _PRESENCE_BIN * np.arange(n_bins + 1)
     return np.array([np.mean(np.diff(train.searchsorted(edges)) > 0) for train in spikes.trains()])
 
 
-def _synchrony(samples: Ints, sizes: Ints) -> dict[str, Floats]:
+def _synchrony(spikes: Spikes, samples: Ints) -> dict[str, Floats]:
     _, sample, counts = np.unique(samples, return_inverse=True, return_counts=True)
-    unit, crowd = np.repeat(np.arange(sizes.size), sizes), counts[sample]
-    total = np.where(sizes > 0, sizes, np.nan)
+    unit, at_once = unit_rows(spikes), counts[sample]
+    total = np.where(spikes.n_spikes > 0, spikes.n_spikes, np.nan)
     return {
-        f"synchrony_{least}": np.bincount(unit[crowd >= least], minlength=sizes.size) / total
+        f"synchrony_{least}": np.bincount(unit[at_once >= least], minlength=total.size) / total
         for least in (2, 4, 8)
     }
 
@@ -170,6 +188,7 @@ def _against_noise(spikes: Spikes, signal: Signal) -> tuple[Floats, Floats]:
     _, channel, peak = template_peaks(spikes.templates)
     robust, plain = signal.noise(channel)
     waveform = spikes.templates[np.arange(spikes.n_units), :, channel]
+    # The unit's own spikes add to its channel's variance, and are taken out of the noise.
     covered = spikes.n_spikes * waveform.shape[1] / len(signal.data)
     own = covered * np.mean(waveform**2, axis=1) - (covered * waveform.mean(axis=1)) ** 2
     background = np.where((plain**2 > own) & (peak != 0), plain**2 - own, np.nan)

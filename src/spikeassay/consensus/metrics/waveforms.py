@@ -15,16 +15,18 @@ from scipy import fft
 from spikeassay.core.arrays import Array, Floats, Ints
 from spikeassay.core.ecosystem import SpikesLike, as_spikes
 from spikeassay.core.errors import InputError
+from spikeassay.core.logbook import state_method
 from spikeassay.core.spikes import Spikes
 from spikeassay.core.traces import Traces
 
 BEFORE, AFTER = 1e-3, 2e-3
 """A template's extent about the spike's time, in seconds."""
 
-_BAND = (250.0, 6000.0)  # Hz
-_SNIPPETS = 300  # for each template
-_NOISE_PIECES, _NOISE_SAMPLES = 100, 2048
-_MAD_PER_SD = 0.6745
+_BAND = (250.0, 6000.0)  # Hz; keeps spikes, and removes field potentials and most noise above them
+_SNIPPETS = 300  # for each template; their mean has under 6% of the noise
+_NOISE_PIECES, _NOISE_SAMPLES = 100, 2048  # stretches of the file, and their length
+_MAD_PER_SD = 0.6745  # of a Gaussian
+_MOST_OVERRUN = 0.01  # of the spikes: sorters pad their last batch, and find a few in the padding
 
 
 def with_waveforms(sorting: SpikesLike, traces: Traces | Array) -> Spikes:
@@ -37,19 +39,34 @@ def with_waveforms(sorting: SpikesLike, traces: Traces | Array) -> Spikes:
 
     Parameters
     ----------
-    spikes
+    sorting
         With a sample rate.
     traces
         A ``(sample, channel)`` array or memory map, or `Traces` to add a channel map. Only
         snippets about the spikes are read, so memory does not grow with the file.
 
+    Returns
+    -------
+    Spikes
+        The same spikes, with ``templates`` ``(unit, sample, channel)`` and ``amplitudes``.
+
     Raises
     ------
     InputError
         If the traces do not fit the sorting's channels or length.
+
+    Examples
+    --------
+    >>> traces = np.zeros((30_000, 2))
+    >>> traces[[3_000, 15_000], 1] = -80, -120
+    >>> spikes = sa.Spikes.from_trains([[0.1, 0.5]], sample_rate=30_000)
+    >>> sa.consensus.with_waveforms(spikes, sa.Traces(traces, filtered=True)).amplitudes
+    array([ 80., 120.], dtype=float32)
     """
     spikes = as_spikes(sorting)
     signal = Signal.of(spikes, traces)
+    band = "" if signal.taps.size == 1 else f", band-passed from {_BAND[0]:g} to {_BAND[1]:g} Hz"
+    state_method(f"Templates and amplitudes were measured on the raw traces{band}.")
     samples = np.rint(spikes.times * signal.sample_rate).astype(np.int64)
     templates = signal.templates(samples, spikes.offsets)
     lag, channel, peak = template_peaks(templates)
@@ -91,8 +108,7 @@ class Signal:
                 "Say which columns were sorted, with Traces(data, channels)."
             )
         seconds = len(traces.data) / rate
-        # Sorters pad their last batch, and may find a few spikes in the padding.
-        if np.count_nonzero(spikes.times > seconds + AFTER) > 0.01 * spikes.times.size:
+        if np.count_nonzero(spikes.times > seconds + AFTER) > _MOST_OVERRUN * spikes.times.size:
             raise InputError(
                 f"The traces end at {seconds:,.1f} s and the spikes at {spikes.times.max():,.1f} "
                 "s. Give the file that was sorted, with its number of channels and data type."
@@ -129,7 +145,7 @@ class Signal:
         return robust[back], np.sqrt(np.mean(variances, axis=0))[back]
 
     def _filtered(self, block: Floats) -> Floats:
-        """Filter along the first axis, keeping the samples that all taps reach."""
+        """Filter along the first axis, keeping the samples that all taps cover."""
         if self.taps.size == 1:
             return block
         n = fft.next_fast_len(len(block), real=True)
@@ -139,14 +155,15 @@ class Signal:
 
 def _band_pass(rate: float) -> Floats:
     """The taps whose gain is the difference of two Gaussians, with widths `_BAND`."""
-    reach = int(np.ceil(4 * rate / (2 * np.pi * _BAND[0])))
-    frequencies = np.fft.rfftfreq(2 * reach + 1, 1 / rate)
+    n_taps = 2 * int(np.ceil(4 * rate / (2 * np.pi * _BAND[0]))) + 1  # ±4 sd of the wider Gaussian
+    frequencies = np.fft.rfftfreq(n_taps, 1 / rate)
     slow, fast = (np.exp(-0.5 * (frequencies / edge) ** 2) for edge in _BAND)
-    return np.fft.fftshift(np.fft.irfft(fast - slow, 2 * reach + 1))
+    return np.fft.fftshift(np.fft.irfft(fast - slow, n_taps))
 
 
 @njit(cache=True, nogil=True)
 def _voltages(data: Array, samples: Ints, columns: Ints, order: Ints, taps: Floats) -> Array:
+    """Filter the data at one sample and column a spike; the first and last samples extend."""
     voltages = np.empty(samples.size, np.float32)
     for spike in order:
         start, total = samples[spike] - taps.size // 2, 0.0

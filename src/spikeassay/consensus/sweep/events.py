@@ -16,7 +16,9 @@ from spikeassay.consensus.sweep.nodes import Nodes
 from spikeassay.consensus.sweep.pairs import NODE_BITS, TOLERANCE, Pairs, time_ordered
 from spikeassay.core.arrays import Array, Floats, Ints
 
-_BLOCK = 2**14
+_BLOCK = 2**14  # events; see `Sets.cuts`
+_RECENT = 2**16  # spikes that grouping looks back over, at most; a power of two, for a ring buffer
+_RELAXATIONS = 20  # half steps by which each node's shift approaches what its pairs ask for
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,17 +46,13 @@ class Sets:
         A set touches one event in hundreds. Walking all sets through one block before the next
         keeps that block's events in the cache, which is several times quicker.
         """
-        cuts: Ints = _cuts(self.items, self.offsets, int(self.items.max(initial=0)) // _BLOCK + 1)
-        return cuts
+        n_blocks = int(self.items.max(initial=0)) // _BLOCK + 1
+        return np.asarray(_cuts(self.items, self.offsets, n_blocks))
 
     @cached_property
     def sizes(self) -> Ints:
         """The number of items in each set."""
         return np.diff(self.offsets)
-
-    def transposed(self, n_items: int) -> Sets:
-        """For each item, the sets that hold it."""
-        return Sets(*_transpose(self.items, self.cuts, n_items))
 
 
 def union(sets: Sequence[Array]) -> Array:
@@ -89,29 +87,26 @@ class Events:
     shifts: Ints
 
 
-def find_events(nodes: Nodes, pairs: Pairs) -> Events:
+def find_events(pairs: Pairs) -> Events:
     """Lay the nodes on one another in time, and group the spikes of linked nodes that coincide."""
-    shifts = np.rint(_node_shifts(nodes, pairs)).astype(np.int64)
-    strength = np.zeros((len(nodes), len(nodes)), np.uint8)
-    strength[pairs.first, pairs.second] = strength[pairs.second, pairs.first] = (
-        1 + 250 * pairs.agreement
-    )
+    nodes, shifts = pairs.nodes, np.rint(_node_shifts(pairs)).astype(np.int64)
+    # A byte for every pair of nodes: 0 if unlinked, rising with agreement to 255 for a node itself.
+    strength, linked = np.zeros((len(nodes), len(nodes)), np.uint8), 1 + 250 * pairs.agreement
+    strength[pairs.first, pairs.second] = strength[pairs.second, pairs.first] = linked
     np.fill_diagonal(strength, 255)
     sizes = _relative_sizes(nodes)
     keys, tolerance = time_ordered(nodes, shifts), nodes.to_samples(TOLERANCE)
     # Room for the case that every spike is an event; pages that stay untouched cost nothing.
-    totals = np.zeros((keys.size, 4), np.float32)
-    first = np.empty(keys.size, np.int64)
-    event_of_spike, n_events = _group(
-        keys, nodes.offsets, strength, tolerance, sizes, first, totals
-    )
+    first, totals = np.empty(keys.size, np.int64), np.zeros((keys.size, 4), np.float32)
+    of_spike, n_events = _group(keys, nodes.offsets, strength, tolerance, sizes, first, totals)
     del keys, sizes
     lag, n_spikes, size, n_sizes = totals[:n_events].T
     seconds = (first[:n_events] + lag / n_spikes) / nodes.sample_rate
     size = size / np.where(n_sizes > 0, n_sizes, np.nan)
-    offsets = _without_repeats(event_of_spike, nodes.offsets)
-    of_node = Sets(event_of_spike[: offsets[-1]], offsets)
-    return Events(seconds, size, of_node, of_node.transposed(n_events), shifts)
+    offsets = _without_repeats(of_spike, nodes.offsets)
+    of_node = Sets(of_spike[: offsets[-1]], offsets)
+    finders = Sets(*_transpose(of_node.items, of_node.cuts, n_events))
+    return Events(seconds, size, of_node, finders, shifts)
 
 
 def _relative_sizes(nodes: Nodes) -> Array:
@@ -128,19 +123,15 @@ def _relative_sizes(nodes: Nodes) -> Array:
     return sizes
 
 
-def _node_shifts(nodes: Nodes, pairs: Pairs) -> Floats:
+def _node_shifts(pairs: Pairs) -> Floats:
     """Find one shift a node that honours the pairs' shifts, about the sorters' mean time stamp."""
-    n_sortings = len(nodes.sortings)
-    weight = pairs.agreement**2
+    nodes, weight = pairs.nodes, pairs.agreement**2
     # Each sorting has a shift of its own, which also carries the units that it alone found.
-    contrast = (
-        np.eye(n_sortings)[nodes.sorting[pairs.second]]
-        - np.eye(n_sortings)[nodes.sorting[pairs.first]]
-    )
-    shifts = np.linalg.lstsq(contrast * weight[:, None], pairs.shift * weight)[0][nodes.sorting]
+    of_sorting = np.linalg.lstsq(pairs.contrast * weight[:, None], pairs.shift * weight)[0]
+    shifts = of_sorting[nodes.sorting]
     ends = np.concatenate([pairs.first, pairs.second])
-    total = np.bincount(ends, np.tile(weight, 2), len(nodes)) + 1e-6
-    for _ in range(20):
+    total = np.bincount(ends, np.tile(weight, 2), len(nodes)) + 1e-6  # a node may have no pair
+    for _ in range(_RELAXATIONS):
         pull = weight * (pairs.shift + shifts[pairs.first] - shifts[pairs.second])
         shifts += 0.5 * np.bincount(ends, np.concatenate([-pull, pull]), len(nodes)) / total
     return np.asarray(shifts, np.float64)
@@ -160,31 +151,31 @@ def _group(
 
     Each event gets its `first` sample, and `totals` of lags, spikes, sizes and sized spikes.
     """
-    mask, recent = (1 << NODE_BITS) - 1, 1 << 16
-    event_of_spike = np.empty(keys.size, np.int32)
-    lately = np.empty(recent, np.int32)
+    mask = (1 << NODE_BITS) - 1
+    of_spike = np.empty(keys.size, np.int32)
+    recent_events = np.empty(_RECENT, np.int32)
     cursor = offsets[:-1].copy()
     n_events = earliest = 0
     for i in range(keys.size):
         sample, node = keys[i] >> NODE_BITS, keys[i] & mask
-        while keys[earliest] >> NODE_BITS < sample - tolerance or i - earliest >= recent:
+        while keys[earliest] >> NODE_BITS < sample - tolerance or i - earliest >= _RECENT:
             earliest += 1
         links, best = strength[node], 0
-        for j in range(earliest, i):
+        for j in range(earliest, i):  # one maximum, by strength (high bits) and then by recency
             best = max(best, int(links[keys[j] & mask]) * 2**40 + j)
         if best >= 2**40:
-            event = lately[best & (recent - 1)]
+            event = recent_events[best & (_RECENT - 1)]
         else:
             event, first[n_events] = n_events, sample
             n_events += 1
-        lately[i & (recent - 1)] = event_of_spike[cursor[node]] = event
+        recent_events[i & (_RECENT - 1)] = of_spike[cursor[node]] = event
         totals[event, 0] += sample - first[event]
         totals[event, 1] += 1
         if sizes[cursor[node]] > 0:
             totals[event, 2] += sizes[cursor[node]]
             totals[event, 3] += 1
         cursor[node] += 1
-    return event_of_spike, n_events
+    return of_spike, n_events
 
 
 @njit(cache=True, nogil=True)
@@ -215,6 +206,7 @@ def _cuts(items: Array, offsets: Ints, n_blocks: int) -> Array:
 
 @njit(cache=True, nogil=True)
 def _transpose(items: Array, cuts: Ints, n_items: int) -> tuple[Array, Array]:
+    """For each item, list the sets that hold it: a counting sort, block by block."""
     starts = np.zeros(n_items + 2, np.int64)
     holders = np.empty(items.size, np.int16)
     for block in range(len(cuts) - 1):

@@ -13,6 +13,7 @@ import pandas as pd
 from spikeassay.core.arrays import Array, Ints
 from spikeassay.core.ecosystem import SpikesLike, as_spikes, is_one_sorting
 from spikeassay.core.errors import InputError
+from spikeassay.core.logbook import logbook, note
 from spikeassay.core.spikes import Spikes
 from spikeassay.core.wording import counted, listed
 
@@ -42,8 +43,6 @@ class Nodes:
         In Hz.
     span
         The first sample with a spike, and one past the last.
-    notes
-        What was dropped or assumed.
     """
 
     samples: Ints
@@ -53,7 +52,6 @@ class Nodes:
     sortings: dict[str, Spikes]
     sample_rate: float
     span: tuple[int, int]
-    notes: tuple[str, ...] = ()
 
     def __len__(self) -> int:
         return self.sorting.size
@@ -68,24 +66,16 @@ class Nodes:
         """The length of `span`, in samples."""
         return self.span[1] - self.span[0]
 
-    def train(self, node: int) -> Ints:
-        """Return one node's samples."""
-        return self.samples[self.offsets[node] : self.offsets[node + 1]]
-
     def to_samples(self, seconds: float) -> int:
         """Round a time to whole samples."""
         return round(seconds * self.sample_rate)
 
     def table(self) -> pd.DataFrame:
         """A row a node: its ``sorting``'s name, its own ``unit`` id and ``n_spikes``."""
-        names, sortings = list(self.sortings), self.sortings.values()
+        sortings, names = self.sortings.values(), np.take(list(self.sortings), self.sorting)
         units = [unit for spikes in sortings for unit in spikes.units.index[spikes.n_spikes > 0]]
-        columns = {
-            "sorting": np.take(names, self.sorting),
-            "unit": units,
-            "n_spikes": self.n_spikes,
-        }
-        return pd.DataFrame(columns).rename_axis("node")
+        table = pd.DataFrame({"sorting": names, "unit": units, "n_spikes": self.n_spikes})
+        return table.rename_axis("node")
 
 
 def gather_nodes(sortings: Sortings) -> Nodes:
@@ -94,9 +84,8 @@ def gather_nodes(sortings: Sortings) -> Nodes:
         sortings = [sortings]
     if not isinstance(sortings, Mapping):
         sortings = {f"sorting {i + 1}": spikes for i, spikes in enumerate(sortings)}
-    sortings = {name: as_spikes(spikes) for name, spikes in sortings.items()}
-    rate = _common_rate(sortings)
-    distinct, notes = _distinct(sortings)
+    sortings = {name: on_one_clock(spikes, name) for name, spikes in sortings.items()}
+    rate, distinct = _common_rate(sortings), _distinct(sortings)
     rows = [np.flatnonzero(spikes.n_spikes) for spikes in distinct.values()]
     sizes = np.concatenate([spikes.n_spikes[spikes.n_spikes > 0] for spikes in distinct.values()])
     if sizes.size > MAX_NODES:
@@ -105,7 +94,7 @@ def gather_nodes(sortings: Sortings) -> Nodes:
             "Merge each shank or probe by itself."
         )
     if empty := sum(spikes.n_units for spikes in distinct.values()) - sizes.size:
-        notes.append(f"Left out {counted(empty, 'unit')} without spikes.")
+        note(f"Left out {counted(empty, 'unit')} without spikes.")
     samples, start = np.empty(sizes.sum(), np.int64), 0
     for spikes in distinct.values():
         # Each sorter counted the same samples, whatever rate it wrote down.
@@ -115,9 +104,20 @@ def gather_nodes(sortings: Sortings) -> Nodes:
     offsets: Array = np.concatenate([[0], sizes.cumsum()])
     span = int(samples[offsets[:-1]].min()), int(samples[offsets[1:] - 1].max()) + 1
     sorting = np.repeat(np.arange(len(rows)), [len(own) for own in rows])
-    return Nodes(
-        samples, offsets, sorting, np.concatenate(rows), distinct, rate, span, tuple(notes)
-    )
+    return Nodes(samples, offsets, sorting, np.concatenate(rows), distinct, rate, span)
+
+
+def on_one_clock(sorting: SpikesLike, name: str) -> Spikes:
+    """Convert to `Spikes`, and refuse times that start again with each trial."""
+    spikes = as_spikes(sorting)
+    if spikes.trial_ids is not None:
+        raise InputError(f"{name} counts time from each trial's start. Give it one clock.")
+    return spikes
+
+
+def unit_rows(spikes: Spikes) -> Ints:
+    """Give each spike's row of the table of units."""
+    return np.repeat(np.arange(spikes.n_units), spikes.n_spikes)
 
 
 def _common_rate(sortings: Mapping[str, Spikes]) -> float:
@@ -134,26 +134,17 @@ def _common_rate(sortings: Mapping[str, Spikes]) -> float:
     return float(max(rates.values(), key=lambda rate: (len(f"{rate:.4f}".rstrip("0")), rate)))
 
 
-def _distinct(sortings: Mapping[str, Spikes]) -> tuple[dict[str, Spikes], list[str]]:
+def _distinct(sortings: Mapping[str, Spikes]) -> dict[str, Spikes]:
     """Order the sortings by their content, leaving out empty ones and copies."""
     by_content: dict[tuple[int, int], str] = {}
-    notes = []
-    for name, spikes in sortings.items():
-        if spikes.trial_ids is not None:
-            raise InputError(f"{name} counts time from each trial's start. Give it one clock.")
-        key = (spikes.times.size, crc32(spikes.times.data, crc32(np.unique(spikes.offsets).data)))
-        if not spikes.times.size:
-            notes.append(f"{name} has no spikes, and was left out.")
-        elif by_content.setdefault(key, name) != name:
-            notes.append(f"{name} has the same spikes as {by_content[key]}, and was left out.")
+    with logbook() as left_out:
+        for name, spikes in sortings.items():
+            checksum = crc32(spikes.times.data, crc32(np.unique(spikes.offsets).data))
+            if not spikes.times.size:
+                note(f"{name} has no spikes, and was left out.")
+            elif (first := by_content.setdefault((spikes.times.size, checksum), name)) != name:
+                note(f"{name} has the same spikes as {first}, and was left out.")
     if not 2 <= len(by_content) <= MAX_SORTINGS:
-        raise InputError(
-            " ".join(
-                [
-                    *notes,
-                    f"Merging needs 2 to {MAX_SORTINGS} different sortings of one "
-                    f"recording, and has {len(by_content)}.",
-                ]
-            )
-        )
-    return {by_content[key]: sortings[by_content[key]] for key in sorted(by_content)}, notes
+        needs = f"Merging needs 2 to {MAX_SORTINGS} different sortings of one recording"
+        raise InputError(" ".join([*left_out.notes, f"{needs}, and has {len(by_content)}."]))
+    return {name: sortings[name] for _, name in sorted(by_content.items())}

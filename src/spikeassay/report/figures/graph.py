@@ -14,7 +14,11 @@ from spikeassay.report.plotting import plot_panel
 
 _CLASSES = ("bad", "good")
 _COLORS = (ORANGE, BLUE)
-_BINS, _GRID = 30, 80
+_BINS, _GRID = (
+    30,
+    80,
+)  # of a histogram, and along each side of the plane that a boundary is found in
+_TAIL, _MARGIN = 0.005, 0.04  # an axis leaves out this share at each end, and adds this much room
 
 
 def plot_feature_distribution(
@@ -22,7 +26,25 @@ def plot_feature_distribution(
 ) -> Axes:
     """Plot one metric's distribution among the good and the bad edges or nodes of a graph.
 
-    `good` is 1 or 0 for each row of `table`; rows where it is NaN are left out.
+    Parameters
+    ----------
+    table, feature
+        A graph's edges or nodes, and one of its columns.
+    good
+        1 or 0 for each row; rows where it is NaN are left out.
+    ax
+        Where to draw. By default a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        What was drawn on.
+
+    Examples
+    --------
+    >>> edges = pd.DataFrame({"similarity": [0.1, 0.2, 0.8, 0.9]})
+    >>> sa.report.plot_feature_distribution(edges, "similarity", [0, 0, 1, 1]).get_xlabel()
+    'Similarity'
     """
     values = _column(table, feature)
     edges = np.histogram_bin_edges(values, _BINS, _range(values))
@@ -36,7 +58,26 @@ def plot_feature_distribution(
 
 
 def plot_feature_correlations(table: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
-    """Plot the rank correlations between the numeric columns of a table of metrics."""
+    """Plot the rank correlations between the numeric columns of a table of metrics.
+
+    Parameters
+    ----------
+    table
+        Such as a graph's edges, or the `z_scores` of its nodes.
+    ax
+        Where to draw. By default a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        What was drawn on.
+
+    Examples
+    --------
+    >>> metrics = pd.DataFrame({"firing_rate": [1, 2, 9], "contamination": [0.3, 0.2, 0.0]})
+    >>> sa.report.plot_feature_correlations(metrics).images[0].get_array().tolist()
+    [[1.0, -1.0], [-1.0, 1.0]]
+    """
     matrix = table.select_dtypes("number").dropna(axis=1, how="all").rank().corr()
     n, names = len(matrix), tuple(_label(str(name)) for name in matrix)
     x, y = (Axis("", ends, np.arange(n), names) for ends in ((-0.5, n - 0.5), (n - 0.5, -0.5)))
@@ -54,8 +95,31 @@ def plot_decision_boundary(
 ) -> Axes:
     """Plot good and bad rows on two metrics, and a slice through a classifier's boundary.
 
-    `decision` gives a table's decision values, as ``graph_method.edge_decision`` and
-    ``node_decision`` do. In the slice, the other metrics stay at their medians.
+    Parameters
+    ----------
+    table, features
+        A graph's edges or nodes, and two of its columns. In the slice, the other metrics stay at
+        their medians.
+    good
+        1 or 0 for each row; rows where it is NaN are left out.
+    decision
+        Gives a table's decision values, as ``graph_method.edge_decision`` and ``node_decision`` do.
+    ax
+        Where to draw. By default a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        What was drawn on.
+
+    Examples
+    --------
+    >>> edges = pd.DataFrame({"similarity": [0.1, 0.9], "agreement": [0.2, 0.7]})
+    >>> ax = sa.report.plot_decision_boundary(
+    ...     edges, ("similarity", "agreement"), [0, 1], lambda t: t["similarity"].to_numpy() - 0.5
+    ... )
+    >>> ax.get_ylabel()
+    'Agreement'
     """
     x, y = (_column(table, name) for name in features)
     points = tuple(
@@ -66,10 +130,8 @@ def plot_decision_boundary(
     across, up = (Axis(_label(name), ends) for name, ends in zip(features, limits, strict=True))
     ax = plot_panel(Panel("Decision boundary", across, up, points[::-1]), ax=ax)
     mesh = np.meshgrid(*(np.linspace(*ends, _GRID) for ends in limits))
-    varied = {
-        find_name(name, table, what="metric"): grid.ravel()
-        for name, grid in zip(features, mesh, strict=True)
-    }
+    names = (find_name(name, table, what="metric") for name in features)
+    varied = dict(zip(names, map(np.ravel, mesh), strict=True))
     typical = table.select_dtypes("number").dropna(axis=1, how="all").median()
     plane = pd.DataFrame(typical.to_dict() | varied).reindex(columns=table.columns)
     values = decision(plane).reshape(_GRID, _GRID)
@@ -79,7 +141,25 @@ def plot_decision_boundary(
 
 
 def plot_cluster_sizes(predicted: ArrayLike, true: ArrayLike, *, ax: Axes | None = None) -> Axes:
-    """Plot the number of clusters of each size, from each node's label (negative for none)."""
+    """Plot the number of clusters of each size.
+
+    Parameters
+    ----------
+    predicted, true
+        Each node's cluster, negative for none.
+    ax
+        Where to draw. By default a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        What was drawn on.
+
+    Examples
+    --------
+    >>> sa.report.plot_cluster_sizes([0, 0, 1, 1, -1], [0, 0, 0, 1, 1]).get_xlabel()
+    'Nodes in the cluster'
+    """
     sizes = [
         np.unique(labels[labels >= 0], return_counts=True)[1]
         for labels in (np.asarray(predicted), np.asarray(true))
@@ -104,8 +184,8 @@ def _column(table: pd.DataFrame, name: str) -> Array:
 
 def _range(values: Array) -> tuple[float, float]:
     """Limits that hold all but the most extreme values."""
-    low, high = np.nanquantile(values, [0.005, 0.995])
-    margin = 0.04 * (high - low) or 0.5
+    low, high = np.nanquantile(values, [_TAIL, 1 - _TAIL])
+    margin = _MARGIN * (high - low) or 0.5
     return low - margin, high + margin
 
 
