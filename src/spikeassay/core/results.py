@@ -102,6 +102,18 @@ def tidy(table: pd.DataFrame) -> pd.DataFrame:
     return table.reset_index(drop=not any(table.index.names))
 
 
+def stack_tables(by_owner: Mapping[str, Tables], column: str) -> Tables:
+    """Join the tables of one name, with a first `column` that says whose each row is."""
+    names = dict.fromkeys(name for tables in by_owner.values() for name in tables)
+    return {
+        name: pd.concat(
+            {owner: tables[name] for owner, tables in by_owner.items() if name in tables},
+            names=[column],
+        ).reset_index(column)
+        for name in names
+    }
+
+
 def notes_as_text(notes: Sequence[str]) -> str:
     """List the notes, to stand under a result."""
     return "".join(f"\nNote: {sentence}" for sentence in notes)

@@ -1,13 +1,15 @@
 from .comparison import compare as compare
+from .curves import GroupCurves as GroupCurves
 from .curves import SizeCurve as SizeCurve
 from .curves import group_curves as group_curves
 from .curves import size_curve as size_curve
 from .distances import SeparationCurve as SeparationCurve
 from .distances import separation as separation
 from .distances import separation_curve as separation_curve
+from .over_time import TimeMatrix as TimeMatrix
 from .over_time import time_course as time_course
 from .over_time import time_matrix as time_matrix
-from .population import by_group as by_group
+from .recordings import by_group as by_group
 from .whole import Decoded as Decoded
 from .whole import across as across
 from .whole import decode as decode

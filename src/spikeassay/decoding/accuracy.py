@@ -2,17 +2,18 @@
 
 import numpy as np
 import pandas as pd
-from scipy.special import stdtrit
 
 from spikeassay.core.arrays import Array, Floats, Ints
+from spikeassay.core.logbook import state_method
 from spikeassay.decoding.population import Population
 from spikeassay.stats.design import Design
+from spikeassay.stats.intervals import critical_value, wilson_interval
 
-PERMUTATIONS = 199
+_NO_VARIANCE = 1e-20  # anything smaller is rounding error
 
 
 def balanced_accuracy(predicted: Array, truth: Ints, design: Design) -> Floats:
-    """The mean recall over conditions, for codes ``(..., trial)``."""
+    """The mean recall over conditions, for codes ``(..., trial)``; for a fold, its share of it."""
     weights = 1 / (design.n_conditions * design.counts)
     accuracy: Floats = np.einsum("...t,...t->...", predicted == truth, weights[truth])
     return accuracy
@@ -21,10 +22,12 @@ def balanced_accuracy(predicted: Array, truth: Ints, design: Design) -> Floats:
 def accuracy_columns(
     correct: Array,
     population: Population,
+    confidence_level: float,
+    *,
     extra_variance: Floats | float = 0.0,
     trials: Ints | None = None,
 ) -> dict[str, Floats]:
-    """Balanced accuracy with its 95% interval and chance, from ``(repeat, ..., trial)`` successes.
+    """Balanced accuracy with its interval and chance, from ``(repeat, ..., trial)`` successes.
 
     Cross-validated trials are not independent: each is in the others' training sets, which up to
     doubles the variance, so it is doubled. The limits are Wilson's, at the number of independent
@@ -33,34 +36,36 @@ def accuracy_columns(
     design = population.design
     if trials is not None:
         correct, design = correct[..., trials], Design(design.codes[trials], design.conditions)
-    stats = design.means(np.moveaxis(correct.mean(axis=0), -1, 0))
-    accuracy = stats.mean.mean(axis=0).clip(0, 1)
-    by_condition = stats.variance
+    recall = design.means(np.moveaxis(correct.mean(axis=0), -1, 0))
+    accuracy, by_condition = recall.mean.mean(axis=0).clip(0, 1), recall.variance
     if population.quota is not None:
         # A place in a draw is another trial in each repeat, so repeats must not average noise away.
         by_condition = design.means(np.moveaxis(correct, -1, 0)).variance.mean(axis=1)
     variance = 2 * by_condition.sum(axis=0) / design.n_conditions**2 + extra_variance
     binomial = accuracy * (1 - accuracy)
-    harmonic = design.n_conditions**2 / np.sum(1 / design.replicates)
-    exact = (variance < 1e-20) | (binomial == 0)
-    n = np.where(exact, harmonic, binomial / np.where(exact, 1, variance))
-    shrink = stdtrit(max(float(np.sum(design.replicates - 1)), 1), 0.975) ** 2 / n
-    reach = np.sqrt(shrink * (binomial + shrink / 4))
-    low, high = ((accuracy + shrink / 2 + side) / (1 + shrink) for side in (-reach, reach))
-    return {
-        "accuracy": accuracy,
-        "accuracy_low": np.clip(low, 0, accuracy),
-        "accuracy_high": np.clip(high, accuracy, 1),
-        "chance": np.full_like(accuracy, 1 / design.n_conditions),
-    }
+    # Without a variance to match, the replicates are counted as balanced accuracy weights them.
+    n_replicates = design.n_conditions**2 / np.sum(1 / design.replicates)
+    degenerate = (variance < _NO_VARIANCE) | (binomial == 0)
+    n_effective = np.where(degenerate, n_replicates, binomial / np.where(degenerate, 1, variance))
+    critical = critical_value(confidence_level, max(np.sum(design.replicates - 1), 1))
+    low, high = wilson_interval(accuracy, n_effective, critical)
+    if np.isfinite(low).any():
+        state_method(
+            f"The {100 * confidence_level:g}% interval of an accuracy is a Wilson interval whose "
+            "variance over trials was doubled to allow for overlapping training sets."
+        )
+    chance = np.full_like(accuracy, 1 / design.n_conditions)
+    return {"accuracy": accuracy, "accuracy_low": low, "accuracy_high": high, "chance": chance}
 
 
 def confusion_matrix(predictions: Array, design: Design) -> pd.DataFrame:
     """The share of each condition decoded as each condition, from codes ``(..., trial)``."""
     k = design.n_conditions
     counts = np.bincount((design.codes * k + predictions).ravel(), minlength=k * k).reshape(k, k)
-    return pd.DataFrame(
-        counts / counts.sum(axis=1, keepdims=True),
-        design.conditions.rename("true"),
-        design.conditions.rename("predicted"),
-    )
+    names = (design.conditions.rename(side) for side in ("true", "predicted"))
+    return pd.DataFrame(counts / counts.sum(axis=1, keepdims=True), *names)
+
+
+def long_form(matrix: pd.DataFrame, value: str) -> pd.DataFrame:
+    """Give each cell of a matrix a row, with its number in the column `value`."""
+    return matrix.melt(value_name=value, ignore_index=False).reset_index()

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations
-from math import comb
+from math import ceil
 from typing import Any, Literal
 
 import numpy as np
@@ -11,294 +11,245 @@ import pandas as pd
 
 from spikeassay.core.arrays import Array, Bools, Floats, Ints, Seed
 from spikeassay.core.errors import InputError, find_name, require_at_least
-from spikeassay.core.parallel import batch_sizes, parallel_map, seeded_map
+from spikeassay.core.logbook import logbook, logged, note, state_method
+from spikeassay.core.parallel import parallel_map
+from spikeassay.core.results import ResultFrame
 from spikeassay.core.wording import counted, listed
-from spikeassay.decoding.accuracy import PERMUTATIONS
-from spikeassay.decoding.population import (
-    Population,
-    Recordings,
-    by_group,
-    gather,
-    prepare_each,
-)
+from spikeassay.decoding.population import Population, gather
+from spikeassay.decoding.recordings import Labels, Recordings, by_group, prepare_each
+from spikeassay.decoding.regrouping import Regrouping
+from spikeassay.decoding.splits import Split
 from spikeassay.decoding.subset_scores import Moments
+from spikeassay.decoding.validation import N_FOLDS, N_REPEATS, PERMUTATIONS
 from spikeassay.stats.design import Design
-from spikeassay.stats.prepare import Label, Prepared
-from spikeassay.stats.significance import exceedances, permutation_p_values, q_values
+from spikeassay.stats.permutation import Tests, permutation_test
+from spikeassay.stats.prepare import Prepared
+from spikeassay.stats.significance import q_values
 
 _MOST_UNITS = 64  # by default; beyond, accuracies near their ceiling and the cost grows as the cube
-_SIDE = "in the first group"
+_ESTIMATE_ORDERS, _ESTIMATE_SUBSETS = 4, 5  # at least 20 subsets a repeat, as in a size curve
+_TEST_SUBSETS = 8  # fewer, as every permutation pays for them; that costs power, not validity
+_FEWEST_TASKS = 4  # so that a lone pair too can use several cores
+_SPARSE_SHARE = 0.75  # of a group's signal in a tenth of its units, to count as "most"
+_IN_A = "in the first group"
 
 
 @dataclass(frozen=True, eq=False)
 class _Pair:
-    """Two groups' pooled units; `first` marks group a, and `lots` are recordings or animals."""
+    """Two groups' pooled units, to be compared at `size` units each."""
 
+    a: str
+    b: str
     population: Population
-    first: Bools
-    lots: Ints
-    whole_lots: bool
+    null: Regrouping
     size: int
     diagonal: bool
+    n_folds: int
 
-    def deals(self, n: int, rng: np.random.Generator) -> Bools:
-        """Deal the units anew: whole lots between the groups, or else units within their lots."""
-        if self.whole_lots:
-            sides = np.bincount(self.lots, self.first) > 0
-            return rng.permuted(np.tile(sides, (n, 1)), axis=1)[:, self.lots]
-        deals = np.empty((n, self.first.size), bool)
-        by_lot = np.argsort(self.lots + rng.random(deals.shape), axis=1)
-        np.put_along_axis(deals, by_lot, self.first[np.argsort(self.lots, kind="stable")], axis=1)
-        return deals
-
-    def accuracies(
-        self, moments: Moments, deals: Bools, least: int, rng: np.random.Generator
-    ) -> Floats:
-        """``(2, deal)``: each side's mean accuracy, over subsets that use its units alike."""
-        dealt = np.argsort(~deals + rng.random(deals.shape), axis=1)
-        n_first = deals.sum(axis=1, keepdims=True)
-        means = []
-        for start, n in ((0, n_first), (n_first, deals.shape[1] - n_first)):
-            n_subsets = 1 if n.max() == self.size else max(-(-2 * int(n.max()) // self.size), least)
-            windows = (
-                np.arange(n_subsets)[:, None] * n[..., None] // n_subsets + np.arange(self.size)
-            ) % n[..., None]
-            subsets = np.take_along_axis(dealt, start + windows.reshape(len(deals), -1), axis=1)
-            means.append(
-                moments.accuracies(subsets.reshape(windows.shape), diagonal=self.diagonal).mean(
-                    axis=1
-                )
-            )
+    def accuracies(self, groupings: Bools, fewest_subsets: int, rng: np.random.Generator) -> Floats:
+        """``(2, grouping)``: each group's mean accuracy over subsets, on one new split."""
+        split = Split.draw(self.population, self.n_folds, rng)
+        moments = Moments.of(split, self.population.design)
+        orders = np.argsort(~groupings + rng.random(groupings.shape), axis=1)  # group a, then b
+        n_a, means = groupings.sum(axis=1)[:, None, None], []
+        for first, n in ((0, n_a), (n_a, groupings.shape[1] - n_a)):
+            # Evenly spaced windows round a group's order use its units alike, each at least twice.
+            n_subsets = max(ceil(2 * n.max() / self.size), fewest_subsets)
+            starts = np.arange(1 if n.max() == self.size else n_subsets)[:, None]
+            windows = first + (starts * n // starts.size + np.arange(self.size)) % n
+            subsets = np.take_along_axis(orders[:, None], windows, axis=2)
+            means.append(moments.accuracies(subsets, diagonal=self.diagonal).mean(axis=1))
         return np.array(means)
 
-    @property
-    def least_p(self) -> float:
-        """The smallest p value that the deals allow."""
-        n, n_first = np.bincount(self.lots), np.bincount(self.lots, self.first).astype(np.int64)
-        if self.whole_lots:
-            n, n_first = np.array([n.size]), np.array([np.count_nonzero(n_first)])
-        ways = np.prod(
-            [min(comb(*pair), 1e12) for pair in zip(n.tolist(), n_first.tolist(), strict=True)],
-            dtype=np.float64,
-        )
-        return min(float((1 + np.array_equal(n, 2 * n_first)) / ways), 1.0)
 
-
+@logged
 def compare(
     responses: Recordings,
-    label: Label | Sequence[Any] = None,
+    label: Labels = None,
     *,
     group: str | Sequence[Any],
     by: str | None = None,
+    period: float | None = None,
     n_units: int | None = None,
     decoder: Literal["lda", "lda-diagonal"] = "lda",
     balance: str | None = None,
-    n_folds: int = 5,
-    n_repeats: int = 5,
+    n_folds: int = N_FOLDS,
+    n_repeats: int = N_REPEATS,
     permutations: int | None = None,
     rng: Seed = 0,
     jobs: int | None = None,
-) -> pd.DataFrame:
+) -> ResultFrame:
     """Compare groups of units, pair by pair, at equal numbers of units and trials.
 
-    The test pools two groups and deals their units out anew. Its null hypothesis is that the
+    The test pools two groups and reassigns their units at random. Its null hypothesis is that the
     units are exchangeable, which is more than that they carry equal information on average.
 
     Parameters
     ----------
+    responses, label, period
+        As for `decode`.
     group
         A unit column, such as the area; or, for one recording, a value for each unit.
     by
         A unit column, such as the animal; with several recordings, by default the recording. If
-        each group has two or more of its own, they are dealt whole. If groups share them, units
-        are dealt within each.
+        each group has two or more of its own, they are reassigned whole. If groups share them,
+        units are reassigned within each.
     n_units
         The size at which to compare. By default the smaller group's, up to 64.
+    decoder
+        One of the two kinds of LDA.
     permutations
-        A fixed number of deals. By default they go on until their number no longer limits q.
-
-    The other arguments are those of `decode`.
+        A fixed number of reassignments, or 0 for no test. By default they go on until their number
+        no longer limits q.
+    balance, n_folds, n_repeats, rng, jobs
+        As for `decode`.
 
     Returns
     -------
-    pandas.DataFrame
-        A row a pair: ``group_a, group_b, n_units, n_trials, accuracy_a, accuracy_b, difference``
-        (a minus b), ``p_value, q_value``, what was ``dealt``, and the ``least_p`` that allows.
+    ResultFrame
+        A row a pair: ``group_a, group_b, n_units, n_trials``; the balanced ``accuracy_a`` and
+        ``accuracy_b`` (shares) and their ``difference`` (a minus b); ``p_value, q_value``;
+        ``dealt``, which says what was reassigned; and the ``least_p`` that this allows.
+
+    Examples
+    --------
+    >>> recording = sa.simulate.grating_experiment()
+    >>> counts = sa.align(recording.spikes, recording.trials)
+    >>> table = sa.decoding.compare(counts, "direction", group="area")
+    >>> table[["group_a", "group_b", "n_units", "accuracy_a", "accuracy_b"]].round(2)
+      group_a group_b  n_units  accuracy_a  accuracy_b
+    0      LM      V1       20        0.69        0.87
     """
     require_at_least(1, n_units=n_units, n_repeats=n_repeats)
     diagonal = find_name(decoder, ["lda", "lda-diagonal"], what="decoder for comparisons") != "lda"
-    recordings = prepare_each(responses, label)
+    groups, pairs = _groups(prepare_each(responses, label, period), group), []
+    for a, b in combinations(groups, 2):
+        pooled, names = _pooled(groups[a], groups[b]), f"{a} and {b}"
+        if not all(any(data.cohorts()) for data in pooled.values()):
+            note(f"{names} were not compared: too few trials have units of both.")
+            continue
+        population = gather(pooled, balance)
+        units = population.units.reset_index()
+        null = Regrouping.of(units.pop(_IN_A).to_numpy(bool), units, by, names)
+        if n_units is not None and n_units > null.smallest_group:
+            raise InputError(
+                f"{names} can be compared at {null.smallest_group} units at most, not {n_units}. "
+                "Give fewer."
+            )
+        size = n_units or min(null.smallest_group, _MOST_UNITS)
+        pairs.append(_Pair(a, b, population, null, size, diagonal, n_folds))
+    _note_sparse_codes(pairs)
+    method = "Groups were compared by shrinkage LDA at equal numbers of units and trials."
+    test = (
+        " Each pair was tested by pooling its units and reassigning them (or whole recordings or "
+        "animals, where stated) at random, with the false-discovery rate held over pairs."
+    )
+    state_method(method if permutations == 0 else method + test)
+    table = _measure(pairs, n_repeats, permutations, np.random.default_rng(rng), jobs)
+    return ResultFrame.named("comparisons", table)
+
+
+def _groups(
+    recordings: dict[str, Prepared], group: str | Sequence[Any]
+) -> dict[str, dict[str, Prepared]]:
     if not isinstance(group, str):
-        recordings, group = (
-            {name: data.with_unit_column("group", group) for name, data in recordings.items()},
-            "group",
-        )
+        recordings = {name: d.with_unit_column("group", group) for name, d in recordings.items()}
+        group = "group"
     groups = by_group(recordings, group=group)
     if len(groups) < 2:
         raise InputError(
             f'"{group}" needs two or more groups of units, and has {listed(groups) or "none"}. '
             "Choose another column."
         )
-    pairs = {}
-    notes: list[str] = []
     grouped = sum(len(data.units) for members in groups.values() for data in members.values())
     if ungrouped := sum(len(data.units) for data in recordings.values()) - grouped:
-        notes.append(
-            f'{counted(ungrouped, "unit")} had no "{group}" or no data, and joined no group.'
-        )
-    for a, b in combinations(groups, 2):
-        pooled = _pooled(groups[a], groups[b])
-        if not all(next(data.cohorts(), None) for data in pooled.values()):
-            notes.append(f"{a} and {b} were not compared: too few trials have units of both.")
-            continue
-        population = gather(pooled, stratify=balance)
-        notes += population.notes
-        first = population.units[_SIDE].to_numpy(bool)
-        lots, whole_lots, dealt, remark = _lots(population.units.reset_index(), first, by)
-        size = _size(first, lots, whole_lots, n_units, f"{a} and {b}")
-        pairs[a, b, dealt] = _Pair(population, first, lots, whole_lots, size, diagonal)
-        notes += [f"{a} and {b} {remark}"] if remark else []
-    table = _measure(pairs, n_folds, n_repeats, permutations, np.random.default_rng(rng), jobs)
-    table.attrs["notes"] = tuple(dict.fromkeys([*notes, *_concentrated(pairs)]))
-    return table
+        note(f'{counted(ungrouped, "unit")} had no "{group}" or no data, and joined no group.')
+    return groups
 
 
 def _pooled(a: dict[str, Prepared], b: dict[str, Prepared]) -> dict[str, Prepared]:
     """Each group's own block of complete data, cut to the trials that both have."""
     pooled = {}
-    for name in dict.fromkeys([*a, *b]):
-        sides = [
-            own[name].take_units(own[name].complete_block().columns) if name in own else None
-            for own in (a, b)
-        ]
-        present = [side.totals() for side in sides if side is not None]
-        values = np.hstack([side.values for side in present])
+    for name in a | b:
+        present = {group is a: group[name] for group in (a, b) if name in group}
+        with logbook(name):
+            blocks = [d.take_units(d.complete_block().columns).totals() for d in present.values()]
+        values = np.hstack([block.values for block in blocks])
         values[np.isnan(values).any(axis=1)] = np.nan
-        units = pd.concat(
-            side.units.assign(**{_SIDE: i == 0}) for i, side in enumerate(sides) if side
-        )
-        pooled[name] = replace(present[0], values=values, units=units, baseline=None)
+        units = pd.concat(block.units for block in blocks)
+        units[_IN_A] = np.repeat(list(present), [len(block.units) for block in blocks])
+        pooled[name] = replace(blocks[0], values=values, units=units, baseline=None)
     return pooled
 
 
-def _lots(units: pd.DataFrame, first: Bools, by: str | None) -> tuple[Ints, bool, str, str]:
-    """Each unit's lot, whether lots are dealt whole, the name for what is dealt, and a caveat."""
-    one = np.zeros(first.size, np.int64)
-    if by is None and "recording" not in units:
-        return one, False, "units", ""
-    name = find_name(by or "recording", units.columns.drop(_SIDE), what="unit column")
-    lots = pd.factorize(units[name], use_na_sentinel=False)[0].astype(np.int64)
-    own, other = set(lots[first]), set(lots[~first])
-    if own & other:
-        return lots, False, f"units within {name}", ""
-    if min(len(own), len(other)) >= 2:
-        return lots, True, name, ""
-    return (
-        one,
-        False,
-        "units",
-        f"do not each span several values of {name}, so a difference may be one of {name}.",
-    )
-
-
-def _size(first: Bools, lots: Ints, whole_lots: bool, n_units: int | None, names: str) -> int:
-    most = min(first.sum(), (~first).sum())
-    if whole_lots:
-        fewest = min(np.unique(lots[first]).size, np.unique(lots[~first]).size)
-        most = np.sort(np.bincount(lots))[:fewest].sum()
-    if n_units is not None and n_units > most:
-        raise InputError(
-            f"{names} can be compared at {most} units at most, not {n_units}. Give fewer."
-        )
-    return int(n_units or min(most, _MOST_UNITS))
-
-
 def _measure(
-    pairs: dict[tuple[str, str, str], _Pair],
-    n_folds: int,
+    pairs: list[_Pair],
     n_repeats: int,
     permutations: int | None,
     rng: np.random.Generator,
     jobs: int | None,
 ) -> pd.DataFrame:
     # Each pair gets the same streams, so that its result does not depend on the other groups.
-    each, seed = list(pairs.values()), int(rng.integers(2**63))
-
-    def moments(pair: _Pair, rng: np.random.Generator) -> Moments:
-        population = pair.population
-        return Moments.of(population.draw(rng), population.design, population.folds(n_folds, rng))
+    seed = int(rng.integers(2**63))
+    at_once = ceil((permutations or PERMUTATIONS) * len(pairs) / _FEWEST_TASKS)
 
     def estimate(pair: _Pair) -> Floats:
-        rng, deals = np.random.default_rng([seed, 0]), np.tile(pair.first, (4, 1))
-        return np.asarray(
-            np.mean(
-                [pair.accuracies(moments(pair, rng), deals, 5, rng) for _ in range(n_repeats)],
-                axis=(0, 2),
-            )
+        stream, true = (
+            np.random.default_rng([seed, 0]),
+            np.tile(pair.null.codes, (_ESTIMATE_ORDERS, 1)),
         )
+        repeats = [pair.accuracies(true, _ESTIMATE_SUBSETS, stream) for _ in range(n_repeats)]
+        return np.asarray(np.mean(repeats, axis=(0, 2)))
 
-    def count(tests: Ints, n: int, rng: np.random.Generator) -> Ints:
-        def reached(task: tuple[int, int], rng: np.random.Generator) -> Array:
-            pair, n_deals = each[task[0]], task[1]
-            fixed = np.random.default_rng([seed, 1])
-            own = moments(pair, fixed)
-            gap = np.ptp(pair.accuracies(own, pair.first[None], 8, fixed), axis=0)[0]
-            null = [
-                np.ptp(pair.accuracies(own, pair.deals(size, rng), 8, rng), axis=0)
-                for size in batch_sizes(n_deals, 200)
-            ]
-            return exceedances(np.concatenate(null), gap - 1e-12)
+    def tests(position: int, pair: _Pair) -> Tests:
+        def gap(groupings: Bools, _: Ints) -> Floats:
+            a, b = pair.accuracies(groupings, _TEST_SUBSETS, np.random.default_rng([seed, 1]))
+            return np.asarray(np.abs(a - b)[:, None])
 
-        # A lone pair is cut into parts, so that it too can use several cores.
-        parts = batch_sizes(n, -(-n * len(tests) // 4))
-        tasks = [(test, part) for test in tests for part in parts]
-        counts = seeded_map(reached, tasks, rng=rng, jobs=jobs, title="Dealing units")
-        return np.asarray(np.reshape(counts, (len(tests), -1)).sum(axis=1))
+        return Tests(pair.null, np.array([position]), gap, at_once, atol=1e-12)
 
-    a, b = np.reshape(parallel_map(estimate, each, jobs=jobs, title="Comparing"), (-1, 2)).T
-    least = np.array([pair.least_p for pair in each])
-    p = permutation_p_values(
-        count, len(each), permutations=permutations, rng=rng, first=PERMUTATIONS
-    )[0]
-    # A deal that repeats the real one differs from it only by its subsets, and must count as a tie.
-    p = np.maximum(p, least)
-    names = np.reshape(list(pairs), (-1, 3)).T
+    a, b = np.reshape(parallel_map(estimate, pairs, jobs=jobs, title="Comparing"), (-1, 2)).T
+    family = [tests(position, pair) for position, pair in enumerate(pairs)]
+    p_values, _ = permutation_test(
+        family, len(pairs), permutations=permutations, rng=rng, jobs=jobs, first_round=PERMUTATIONS
+    )
+    # A grouping that repeats the real one differs only by its subsets, and must count as a tie.
+    least = np.array([pair.null.least_p for pair in pairs])
+    p_values = np.maximum(p_values, least)
     columns = {
-        "group_a": names[0],
-        "group_b": names[1],
-        "n_units": [pair.size for pair in each],
-        "n_trials": [pair.population.design.n_trials for pair in each],
+        "group_a": [pair.a for pair in pairs],
+        "group_b": [pair.b for pair in pairs],
+        "n_units": [pair.size for pair in pairs],
+        "n_trials": [pair.population.design.n_trials for pair in pairs],
         "accuracy_a": a,
         "accuracy_b": b,
         "difference": a - b,
-        "p_value": p,
-        "q_value": q_values(p),
-        "dealt": names[2],
+        "p_value": p_values,
+        "q_value": q_values(p_values),
+        "dealt": [pair.null.reassigned for pair in pairs],
         "least_p": least,
     }
     return pd.DataFrame(columns)
 
 
-def _concentrated(pairs: dict[tuple[str, str, str], _Pair]) -> list[str]:
+def _note_sparse_codes(pairs: list[_Pair]) -> None:
     """Name the groups in which a tenth of the units holds most of a clear signal."""
-    names: dict[str, None] = {}
-    for (a, b, _), pair in pairs.items():
+    sparse = []
+    for pair in pairs:
         signal = _signal(pair.population.draw(np.random.default_rng(0)), pair.population.design)
-        for name, own in ((a, signal[pair.first]), (b, signal[~pair.first])):
-            top = np.sort(own)[-max(own.size // 10, 1) :].sum()
-            if own.size >= 10 and own.mean() > 1 and top > 0.75 * own.sum():
-                names[name] = None
-    note = (
-        f"A few units hold most of the signal in {listed(names)}: a small p may mean a sparser "
-        "code, not a richer one."
-    )
-    return [note] if names else []
+        for name, own in ((pair.a, signal[pair.null.codes]), (pair.b, signal[~pair.null.codes])):
+            top = np.sort(own)[::-1][: own.size // 10].sum()
+            if own.mean() > 1 and top > _SPARSE_SHARE * own.sum():
+                sparse.append(name)
+    if sparse:
+        note(
+            f"A few units hold most of the signal in {listed(dict.fromkeys(sparse))}: a small p "
+            "may mean a sparser code, not a richer one."
+        )
 
 
 def _signal(values: Array, design: Design) -> Floats:
-    """Each unit's F ratio less one, which is zero on noise."""
-    stats = Design(design.codes, design.conditions).means(values)
-    noise = stats.variance.mean(axis=0)
-    return np.asarray(
-        stats.mean.var(axis=0, ddof=1) / np.where(noise > 0, noise, np.inf) - (noise > 0)
-    )
+    """Each unit's F ratio over trials less one, which is zero on noise."""
+    means = Design(design.codes, design.conditions).means(values)
+    between, noise = means.mean.var(axis=0, ddof=1), means.variance.mean(axis=0)
+    return np.asarray(np.divide(between, noise, out=np.ones_like(noise), where=noise > 0) - 1)

@@ -1,81 +1,109 @@
 """Decoding accuracy against the number of units."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from math import ceil
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from spikeassay.core.arrays import Array, Floats, Ints, Seed
-from spikeassay.core.errors import require_at_least
+from spikeassay.core.logbook import logged
 from spikeassay.core.parallel import parallel_map
+from spikeassay.core.results import Result, Tables, stack_tables
 from spikeassay.decoding.accuracy import (
-    PERMUTATIONS,
     accuracy_columns,
     balanced_accuracy,
     confusion_matrix,
+    long_form,
 )
-from spikeassay.decoding.decoders.choice import Decoder, Teach, choose_decoder
-from spikeassay.decoding.population import (
-    Population,
-    Recordings,
-    by_group,
-    gather,
-    prepare_each,
-)
-from spikeassay.stats.prepare import Label
-from spikeassay.stats.significance import exceedances, permutation_p_values
+from spikeassay.decoding.decoders.choice import Decoder, choose_decoder
+from spikeassay.decoding.population import gather
+from spikeassay.decoding.recordings import Labels, Recordings, by_group, prepare_each
+from spikeassay.decoding.splits import Fold, Split
+from spikeassay.decoding.subsets import N_SUBSETS, Subsets
+from spikeassay.decoding.validation import N_FOLDS, N_REPEATS, Validation
+from spikeassay.stats.levels import CONFIDENCE_LEVEL
 from spikeassay.stats.sizes import checked_sizes
-
-_LABELLINGS_AT_ONCE = 100
 
 
 @dataclass(frozen=True, eq=False)
-class SizeCurve:
+class SizeCurve(Result):
     """How well populations of each size tell the conditions apart.
 
     Attributes
     ----------
     table
         A row a size: ``n_units``; ``accuracy``, balanced and held out, averaged over subsets;
-        its 95% interval over trials, ``accuracy_low`` and ``accuracy_high``; ``accuracy_sd``
+        its interval over trials, ``accuracy_low`` and ``accuracy_high``; ``accuracy_sd``
         over subsets, which is no standard error; ``chance``; and the permutation ``p_value``.
     confusion
         At the largest size: the share of each true condition (rows) decoded as each condition.
-    n_trials, n_folds, n_repeats, n_subsets, n_permutations
-        What the table rests on.
-    blocked
-        Whether folds were contiguous and permutations reordered whole blocks.
-    notes
-        What was dropped or assumed.
+    n_trials
+        The number of trials that were decoded.
+    n_permutations
+        The number behind the largest size's p value.
+    confidence_level
+        The coverage of the intervals.
     """
 
     table: pd.DataFrame
     confusion: pd.DataFrame
     n_trials: int
-    n_folds: int
-    n_repeats: int
-    n_subsets: int
     n_permutations: int
-    blocked: bool
-    notes: tuple[str, ...]
+    confidence_level: float
+
+    @property
+    def tables(self) -> Tables:
+        """``decoding`` and ``confusion``."""
+        return {"decoding": self.table, "confusion": long_form(self.confusion, "share")}
 
 
+@dataclass(frozen=True, eq=False)
+class GroupCurves(Result, Mapping[str, SizeCurve]):
+    """A mapping from the name of each group of units to its `SizeCurve`.
+
+    Attributes
+    ----------
+    curves
+        The same, as a dict.
+    """
+
+    curves: dict[str, SizeCurve]
+
+    def __getitem__(self, group: str) -> SizeCurve:
+        return self.curves[group]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.curves)
+
+    def __len__(self) -> int:
+        return len(self.curves)
+
+    @property
+    def tables(self) -> Tables:
+        """The curves' tables, each with a first column ``group``."""
+        return stack_tables({group: curve.tables for group, curve in self.items()}, "group")
+
+
+@logged
 def size_curve(
     responses: Recordings,
-    label: Label | Sequence[Any] = None,
+    label: Labels = None,
     *,
+    period: float | None = None,
     sizes: Sequence[int] | None = None,
-    n_subsets: int = 100,
+    n_subsets: int = N_SUBSETS,
     in_order: bool = False,
     decoder: Decoder = "lda",
     pca: int | None = None,
     balance: str | None = None,
     n_trials: int | None = None,
-    n_folds: int = 5,
-    n_repeats: int = 5,
+    n_folds: int = N_FOLDS,
+    n_repeats: int = N_REPEATS,
     permutations: int | None = None,
+    confidence_level: float = CONFIDENCE_LEVEL,
     rng: Seed = 0,
     jobs: int | None = None,
 ) -> SizeCurve:
@@ -83,134 +111,151 @@ def size_curve(
 
     Parameters
     ----------
+    responses, label, period
+        As for `decode`.
     sizes
         Numbers of units; by default 1, 2, 4, ... and all.
     n_subsets
         Random subsets of each size, shared out among the repeats.
     in_order
         Take the first units, in the order given, in place of random subsets.
+    permutations
+        A fixed number of label permutations, or 0 for no test. By default 199, and more for the
+        sizes whose false-discovery rate is limited by that number.
+    decoder, pca, balance, n_trials, n_folds, n_repeats, confidence_level, rng, jobs
+        As for `decode`.
 
-    The other arguments are those of `decode`.
+    Returns
+    -------
+    SizeCurve
+        The balanced accuracy (a share) at each size, with its interval and test.
+
+    Examples
+    --------
+    >>> recording = sa.simulate.grating_experiment()
+    >>> counts = sa.align(recording.spikes, recording.trials)
+    >>> curve = sa.decoding.size_curve(counts, "direction", sizes=[4, 16, 60])
+    >>> curve.table[["n_units", "accuracy", "accuracy_low", "accuracy_high"]].round(2)
+       n_units  accuracy  accuracy_low  accuracy_high
+    0        4      0.38          0.35           0.41
+    1       16      0.75          0.72           0.78
+    2       60      0.98          0.95           1.00
     """
-    require_at_least(1, n_subsets=n_subsets, n_repeats=n_repeats)
-    teach = choose_decoder(decoder, pca)
-    population = gather(prepare_each(responses, label), stratify=balance, n_trials=n_trials)
-    design, chosen = population.design, checked_sizes(sizes, len(population.units))
-    n_orders = 1 if in_order else -(-n_subsets // n_repeats)
-    plan = _Plan(population, teach, chosen, n_orders, in_order, jobs)
+    population = gather(prepare_each(responses, label, period), balance, n_trials)
+    design, n_units = population.design, len(population.units)
+    make_learner = choose_decoder(decoder, pca)
+    validation = Validation(population, make_learner, n_folds, n_repeats, permutations, jobs)
+    subsets = Subsets(n_units, checked_sizes(sizes, n_units), n_subsets, in_order)
+    n_orders = 1 if in_order else ceil(n_subsets / n_repeats)
     curve_rng, test_rng = np.random.default_rng(rng).spawn(2)
-    splits = [population.folds(n_folds, curve_rng) for _ in range(n_repeats)]
-    predictions = plan.cross_validate(
-        [population.draw(curve_rng) for _ in splits], splits, curve_rng
-    )
-    # The spread is taken within repeats, so that it holds no noise from the folds.
-    spread = (
-        balanced_accuracy(predictions, design.codes, design)
-        .var(axis=1, ddof=int(n_orders > 1))
-        .mean(axis=0)
-        .round(20)
-    )
-    correct = np.mean(predictions == design.codes, axis=1)
-    columns = accuracy_columns(correct, population, spread / (n_repeats * n_orders))
-    p_values, n_permutations = np.full(chosen.size, np.nan), 0
-    if permutations != 0 and population.testable:
-        p_values, n_permutations = plan.test(
-            population.folds(n_folds, test_rng, for_test=True), permutations, test_rng
-        )
-    table = pd.DataFrame({"n_units": chosen, **columns, "p_value": p_values})
-    table.insert(4, "accuracy_sd", np.sqrt(spread))
-    return SizeCurve(
-        table,
-        confusion_matrix(predictions[:, :, -1], design),
-        design.n_trials,
-        int(splits[0].max()) + 1,
-        n_repeats,
-        n_repeats * n_orders,
-        n_permutations,
-        population.blocked,
-        population.notes,
-    )
+    subject = f"The accuracy of {subsets.describe(n_repeats * n_orders)}"
+    more = ", or more where that number limited the p value" if permutations is None else ""
+    splits = list(validation.repeats(subject, curve_rng, more))
+    predictions = _predict(validation, splits, subsets, n_orders, curve_rng)
+    # The spread is taken within repeats, so that it holds no noise from the folds. Rounding makes
+    # it exactly zero for the whole population.
+    accuracies = balanced_accuracy(predictions, design.codes, design)
+    spread = accuracies.var(axis=1, ddof=min(n_orders - 1, 1)).mean(axis=0).round(20)
+    correct, of_mean = np.mean(predictions == design.codes, axis=1), spread / (n_repeats * n_orders)
+    columns = accuracy_columns(correct, population, confidence_level, extra_variance=of_mean)
+    p_values, n_permutations = _test(validation, subsets, n_orders, test_rng)
+    table = pd.DataFrame({"n_units": subsets.sizes, **columns, "p_value": p_values})
+    table.insert(table.columns.tolist().index("chance"), "accuracy_sd", np.sqrt(spread))
+    confusion = confusion_matrix(predictions[:, :, -1], design)
+    return SizeCurve(table, confusion, design.n_trials, n_permutations, confidence_level)
 
 
+@logged
 def group_curves(
-    responses: Recordings, label: Label | Sequence[Any] = None, *, group: str, **options: Any
-) -> dict[str, SizeCurve]:
-    """Give a `size_curve` for each value of the unit column `group`. No group affects another."""
-    groups = by_group(responses, label, group=group)
-    return {name: size_curve(own, **options) for name, own in groups.items()}
+    responses: Recordings,
+    label: Labels = None,
+    *,
+    group: str,
+    period: float | None = None,
+    **options: Any,
+) -> GroupCurves:
+    """Give a `size_curve` for each group of units. No group affects another.
+
+    Parameters
+    ----------
+    responses, label, period
+        As for `decode`.
+    group
+        A unit column, such as the area.
+    **options
+        Passed to `size_curve`.
+
+    Returns
+    -------
+    GroupCurves
+        Each group's curve, by name. Compare groups at one size only, as `compare` does.
+
+    Examples
+    --------
+    >>> recording = sa.simulate.grating_experiment()
+    >>> counts = sa.align(recording.spikes, recording.trials)
+    >>> curves = sa.decoding.group_curves(counts, "direction", group="area", sizes=[16])
+    >>> curves.tables["decoding"][["group", "n_units", "accuracy"]].round(2)
+      group  n_units  accuracy
+    0    LM       16      0.61
+    0    V1       16      0.80
+    """
+    groups = by_group(responses, label, group=group, period=period)
+    return GroupCurves({name: size_curve(own, **options) for name, own in groups.items()})
 
 
-@dataclass(frozen=True, eq=False)
-class _Plan:
-    population: Population
-    teach: Teach
-    sizes: Ints
-    n_orders: int
-    in_order: bool
-    jobs: int | None
+def _predict(
+    validation: Validation,
+    splits: list[Split],
+    subsets: Subsets,
+    n_orders: int,
+    rng: np.random.Generator,
+) -> Array:
+    """Predict every trial from nested subsets: codes ``(repeat, order, size, trial)``."""
+    orders, sizes = subsets.orders(rng, len(splits), n_orders), subsets.sizes
+    predictions = np.empty((len(splits), n_orders, sizes.size, splits[0].fold_codes.size), np.int32)
 
-    def orders(self, shape: tuple[int, ...], rng: np.random.Generator) -> Ints:
-        orders = np.tile(np.arange(len(self.population.units)), (*shape, 1))
-        return orders if self.in_order else rng.permuted(orders, axis=-1)
-
-    def cross_validate(
-        self, samples: list[Array], splits: list[Ints], rng: np.random.Generator
-    ) -> Array:
-        """Predict every trial from nested subsets: codes ``(repeat, order, size, trial)``."""
-        design, orders = self.population.design, self.orders((len(splits), self.n_orders), rng)
-        predictions = np.empty((*orders.shape[:2], self.sizes.size, design.n_trials), np.int32)
-
-        def predict(task: tuple[int, int]) -> None:
-            repeat, fold = task
-            values, held_out = samples[repeat], splits[repeat] == fold
-            learner = self.teach(values[~held_out], design.n_conditions)
-            predicted = learner.predict_subsets(
-                values[held_out], design.codes[~held_out], orders[repeat], self.sizes
-            )
-            predictions[repeat][:, :, held_out] = predicted
-
-        tasks = [(r, fold) for r, folds in enumerate(splits) for fold in range(folds.max() + 1)]
-        parallel_map(predict, tasks, jobs=self.jobs, title="Decoding")
-        return predictions
-
-    def test(
-        self, folds: Ints, permutations: int | None, rng: np.random.Generator
-    ) -> tuple[Floats, int]:
-        """Compare one split's accuracy with that of permuted labels on the same folds.
-
-        The test is exact for the whole population. Below that it sets the mean over subsets
-        against the null of one subset a fold, which varies more, and so errs on the safe side.
-        """
-        design, values = self.population.design, self.population.draw(rng)
-        observed = balanced_accuracy(
-            self.cross_validate([values], [folds], rng)[0], design.codes, design
-        ).mean(axis=0)
-        orders = self.orders((folds.max() + 1,), rng)
-
-        def count(tests: Ints, n: int, rng: np.random.Generator) -> Ints:
-            labellings = self.population.shuffles(n, rng, folds)
-
-            def score(fold: int) -> Floats:
-                """Give the fold's share of each labelling's accuracy, ``(labelling, size)``."""
-                whole, test = (
-                    self.teach(values[folds != fold], design.n_conditions),
-                    values[folds == fold],
-                )
-                taught, truth = labellings[:, folds != fold], labellings[:, folds == fold]
-                shares = []
-                for units in (orders[fold, :size] for size in self.sizes[tests]):
-                    learner, own = whole.on(units), test[:, units]
-                    predicted = [
-                        learner.fit(part).predict(own)
-                        for part in np.array_split(taught, -(-n // _LABELLINGS_AT_ONCE))
-                    ]
-                    shares.append(balanced_accuracy(np.concatenate(predicted), truth, design))
-                return np.transpose(shares)
-
-            null = parallel_map(score, range(len(orders)), jobs=self.jobs, title="Permuting labels")
-            return exceedances(np.sum(null, axis=0), observed[tests])
-
-        p_values, drawn = permutation_p_values(
-            count, self.sizes.size, permutations=permutations, rng=rng, first=PERMUTATIONS
+    def predict(task: tuple[int, Fold]) -> None:
+        repeat, fold = task
+        predictions[repeat][:, :, fold.test_trials] = validation.learner(fold).predict_subsets(
+            fold.test(), fold.train_codes[0], orders[repeat], sizes
         )
-        return p_values, int(drawn[-1])
+
+    tasks = [(repeat, fold) for repeat, split in enumerate(splits) for fold in split.folds()]
+    parallel_map(predict, tasks, jobs=validation.jobs, title="Decoding")
+    return predictions
+
+
+def _test(
+    validation: Validation, subsets: Subsets, n_orders: int, rng: np.random.Generator
+) -> tuple[Floats, int]:
+    """Give each size's p value, and the number of permutations behind the last.
+
+    The test is exact for the whole population. Below that it sets the mean over subsets
+    against the null of one subset a fold, which varies more, and so errs on the safe side.
+    """
+    design, sizes = validation.population.design, subsets.sizes
+    if not validation.tested:
+        return np.full(sizes.size, np.nan), 0
+    split = Split.draw(validation.population, validation.n_folds, rng, for_test=True)
+    (predictions,) = _predict(validation, [split], subsets, n_orders, rng)
+    observed = balanced_accuracy(predictions, design.codes, design).mean(axis=0)
+    orders = subsets.orders(rng, split.n_folds)
+
+    def accuracy(permuted: Split, tests: Ints) -> Floats:
+        def share(task: tuple[Fold, Ints]) -> Floats:
+            """One fold's share of the accuracy, ``(permutation, size)``."""
+            fold, order = task
+            learner, test, codes = validation.learner(fold), fold.test(), fold.train_codes[1:]
+            predicted = [
+                learner.on(order[:size]).predict_labellings(test[:, order[:size]], codes)
+                for size in sizes[tests]
+            ]
+            return balanced_accuracy(np.array(predicted), fold.test_codes[1:], design).T
+
+        tasks = zip(permuted.folds(), orders, strict=True)
+        shares = parallel_map(share, tasks, jobs=validation.jobs, title="Permuting labels")
+        return np.vstack([observed[tests], np.sum(shares, axis=0)])
+
+    p_values, drawn = validation.test(accuracy, sizes.shape, rng, split=split)
+    return p_values, int(drawn[-1])

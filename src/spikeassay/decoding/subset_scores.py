@@ -2,22 +2,32 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numba import njit
 
 from spikeassay.core.arrays import Array, Floats, Ints
 from spikeassay.decoding.decoders.lda import LDA
+from spikeassay.decoding.splits import Split
 from spikeassay.stats.design import Design
 
 
-@dataclass(frozen=True, eq=False)
-class Moments:
+class Moments(NamedTuple):
     """What LDA needs of each training fold, computed once for all units.
 
     Each subset is decoded as a population of its own, with R = (tr S_t / T)·I over that subset:
     the size of the group that it came from must not change its shrinkage.
+
+    Attributes
+    ----------
+    within, means, total, n_train
+        By fold: the within-class scatter ``(unit, unit)``, the centred means ``(unit, condition)``,
+        each unit's total scatter, and each condition's number of trials.
+    test, bounds
+        The centred held-out responses ``(unit, trial)`` fold after fold, and where each begins.
+    truth, weights
+        Those trials' conditions, and their weights in the balanced accuracy.
     """
 
     within: Array
@@ -30,48 +40,40 @@ class Moments:
     weights: Floats
 
     @classmethod
-    def of(cls, values: Array, design: Design, folds: Ints) -> Moments:
-        """Compute them from ``(trial, unit)`` responses."""
-        n_folds, n_units = folds.max() + 1, values.shape[1]
-        within = np.empty((n_folds, n_units, n_units), np.float32)
-        means, total, n_train, test = [], [], [], []
-        for fold in range(n_folds):
-            learner = LDA(values[folds != fold], design.n_conditions)
-            taught = design.codes[folds != fold]
-            (mean,), (counts,) = learner.class_means(taught[None])
-            residuals = (learner.centred - mean[taught]).astype(np.float32)
-            within[fold] = residuals.T @ residuals
-            means.append(mean.T)
-            total.append(np.einsum("ij,ij->j", learner.centred, learner.centred))
-            n_train.append(counts)
-            test.append(values[folds == fold] - learner.centre)
-        truth = design.codes[np.argsort(folds, kind="stable")]
-        bounds = np.concatenate([[0], np.bincount(folds).cumsum()])
-        weights = 1 / (design.n_conditions * design.counts[truth])
-        columns = np.ascontiguousarray(np.vstack(test).T, np.float32)
-        return cls(
-            within,
-            np.array(means, np.float32),
-            np.array(total),
-            np.array(n_train),
-            columns,
-            bounds,
-            truth,
-            weights,
+    def of(cls, split: Split, design: Design) -> Moments:
+        """Compute them for the true labels."""
+        folds, n_units = split.folds(), split.values.shape[2]
+        within = np.empty((len(folds), n_units, n_units), np.float32)
+        means = np.empty((len(folds), n_units, design.n_conditions), np.float32)
+        total, n_train = (
+            np.empty((len(folds), n_units)),
+            np.empty((len(folds), design.n_conditions)),
         )
+        centred = []
+        for i, fold in enumerate(folds):
+            learner = LDA(fold.train(), design.n_conditions)
+            (mean,), (n_train[i],) = learner.class_means(fold.train_codes)
+            residuals = (learner.centred - mean[fold.train_codes[0]]).astype(np.float32)
+            within[i], means[i] = residuals.T @ residuals, mean.T
+            total[i] = np.einsum("ij,ij->j", learner.centred, learner.centred)
+            centred.append(fold.test() - learner.centre)
+        test = np.ascontiguousarray(np.vstack(centred).T, np.float32)
+        bounds = np.cumsum([0, *map(len, centred)])
+        truth = np.concatenate([fold.test_codes[0] for fold in folds])
+        weights = 1 / (design.n_conditions * design.counts[truth])
+        return cls(within, means, total, n_train, test, bounds, truth, weights)
 
     def accuracies(self, subsets: Ints, *, diagonal: bool) -> Floats:
         """Balanced accuracy of each subset along the last axis."""
         flat = np.ascontiguousarray(subsets).reshape(-1, subsets.shape[-1])
-        scores: Floats = _accuracies(flat, diagonal, *vars(self).values())
+        scores: Floats = _accuracies(flat, diagonal, self)
         return scores.reshape(subsets.shape[:-1])
 
 
 @njit(cache=True, nogil=True, fastmath={"reassoc", "contract"}, error_model="numpy")
-def _accuracies(
-    subsets: Ints, diagonal: bool, within: Array, means: Array, total: Array, n_train: Floats,
-    test: Array, bounds: Ints, truth: Ints, weights: Floats,
-) -> Array:  # fmt: skip
+def _accuracies(subsets: Ints, diagonal: bool, moments: Moments) -> Array:
+    """Factor, solve and score in one loop: such small matrices would not repay calls of LAPACK."""
+    within, means, total, n_train, test, bounds, truth, weights = moments
     m, n_classes = subsets.shape[1], means.shape[2]
     accuracies = np.zeros(len(subsets))
     factor = np.zeros((m + n_classes, m), np.float32)
@@ -99,12 +101,13 @@ def _accuracies(
                         ridge = total[fold, units[i]] if diagonal else trace / n_train[fold].sum()
                         inverse[i] = 1 / np.sqrt(entry + (ridge if ridge > 0 else 1))
             first, n_test = bounds[fold], bounds[fold + 1] - bounds[fold]
+            # Back-substitution gives each class's weights, which go straight into its scores.
             for c in range(n_classes):
                 row, score, length = factor[m + c], scores[c], np.float32(0)
                 for j in range(m):
                     length += row[j] * row[j]
                 for t in range(n_test):
-                    score[t] = -length / 2 if n_train[fold, c] else -1e30
+                    score[t] = -length / 2 if n_train[fold, c] else -1e30  # never trained on
                 for j in range(m - 1, -1, -1):
                     weight, other, column = row[j] * inverse[j], factor[j], test[units[j], first:]
                     for k in range(j):

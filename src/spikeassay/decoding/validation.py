@@ -1,8 +1,6 @@
-"""Cross-validating a whole population, bin by bin, for the true labels and for permuted ones."""
+"""Cross-validating a decoder on a population, and testing it against permuted labels."""
 
-from __future__ import annotations
-
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
@@ -10,107 +8,123 @@ import numpy as np
 
 from spikeassay.core.arrays import Array, Bools, Floats, Ints
 from spikeassay.core.errors import require_at_least
+from spikeassay.core.logbook import state_method
 from spikeassay.core.parallel import parallel_map
-from spikeassay.decoding.accuracy import PERMUTATIONS
-from spikeassay.decoding.decoders.choice import Teach
-from spikeassay.decoding.decoders.learner import Rule
+from spikeassay.core.wording import counted
+from spikeassay.decoding.decoders.learner import Learner, MakeLearner
 from spikeassay.decoding.population import Population
+from spikeassay.decoding.splits import Fold, Split
+from spikeassay.stats.permutation import Tests, permutation_test
 
-Result = TypeVar("Result")
+Outcome = TypeVar("Outcome")
 
-_LABELLINGS_AT_ONCE = 256
-
-
-@dataclass(frozen=True, eq=False)
-class Split:
-    """One draw of responses ``(bin, trial, unit)``, with its folds.
-
-    The first row of `labellings` is the truth, and the others are permutations, alike in all bins.
-    """
-
-    values: Array
-    folds: Ints
-    labellings: Ints
+N_FOLDS = 5  # the usual choice: each decoder is trained on four fifths of the trials
+N_REPEATS = 5  # new folds average out the luck of one split
+PERMUTATIONS = 199  # each is a whole cross-validation, and these already allow p = 0.005
 
 
 @dataclass(frozen=True, eq=False)
 class Validation:
-    """A population, a decoder and the settings of its cross-validation."""
+    """A population, a decoder and the settings of its cross-validation and test."""
 
     population: Population
-    teach: Teach
+    make_learner: MakeLearner
     n_folds: int
+    n_repeats: int
+    permutations: int | None
     jobs: int | None
 
-    def repeat(self, rng: np.random.Generator, folds: Ints | None = None) -> Split:
-        """Draw a split for the true labels."""
-        folds = self.population.folds(self.n_folds, rng) if folds is None else folds
-        return Split(self._values(rng), folds, self.population.design.codes[None])
+    def __post_init__(self) -> None:
+        require_at_least(1, n_repeats=self.n_repeats)
+        require_at_least(0, permutations=self.permutations)
 
-    def for_test(
-        self, permutations: int | None, rng: np.random.Generator, like: Split | None = None
-    ) -> Split | None:
-        """Draw a split with permuted labels too, or add them to `like`; None for no test."""
-        require_at_least(0, permutations=permutations)
-        population = self.population
-        if permutations == 0 or not population.testable:
-            return None
-        split = like or self.repeat(rng, population.folds(self.n_folds, rng, for_test=True))
-        shuffles = population.shuffles(permutations or PERMUTATIONS, rng, split.folds)
-        return replace(split, labellings=np.vstack([split.labellings, shuffles]))
+    @property
+    def tested(self) -> bool:
+        """Whether a test is both wanted and possible."""
+        return self.permutations != 0 and self.population.testable
 
-    def _values(self, rng: np.random.Generator) -> Array:
-        values = self.population.draw(rng)
-        return values[None] if values.ndim == 2 else np.ascontiguousarray(values.transpose(2, 0, 1))
+    def repeats(self, subject: str, rng: np.random.Generator, test: str = "") -> Iterator[Split]:
+        """Draw a split for each repeat, and state the method.
 
-    def each_fit(
-        self,
-        split: Split,
-        use: Callable[[Rule, int, Ints, slice], Result],
-        *,
-        among: Bools | None = None,
-    ) -> list[Result]:
-        """Fit in every bin and fold, training on the trials `among` alone.
-
-        ``use(rule, bin, held_out_trials, labellings)`` gets each fit. A bin's fits run in turn,
-        so `use` may add to that bin's results.
+        `subject` says what is measured, and `test` ends the sentence on how it is tested.
         """
-        n_bins, n_folds = len(split.values), int(split.folds.max()) + 1
-        chunks = [
-            slice(i, i + _LABELLINGS_AT_ONCE)
-            for i in range(0, len(split.labellings), _LABELLINGS_AT_ONCE)
-        ]
-        taught = [
-            np.flatnonzero((split.folds != fold) & (True if among is None else among))
-            for fold in range(n_folds)
-        ]
-        lessons = [np.ascontiguousarray(split.labellings[:, rows]) for rows in taught]
-        held_out = [np.flatnonzero(split.folds == fold) for fold in range(n_folds)]
+        for _ in range(self.n_repeats):
+            split = Split.draw(self.population, self.n_folds, rng)
+            yield split
+        kind = "" if self.population.blocked else "stratified "
+        text = (
+            f"{subject} was averaged over {counted(self.n_repeats, 'repeat')} of "
+            f"{kind}{split.n_folds}-fold cross-validation."
+        )
+        state_method(f"{text} {self.describe_test(test)}".strip())
 
-        def run(index: int) -> list[Result]:
-            results = []
-            for rows, codes, tested in zip(taught, lessons, held_out, strict=True):
-                learner = self.teach(split.values[index, rows], self.population.design.n_conditions)
-                results += [
-                    use(learner.fit(codes[chunk]), index, tested, chunk) for chunk in chunks
-                ]
-            return results
+    def describe_test(self, ending: str = "") -> str:
+        """Say how the accuracy is tested, if it is."""
+        if not self.tested:
+            return ""
+        return (
+            "The accuracy of one cross-validation was tested against "
+            f"{self.permutations or PERMUTATIONS:,} permutations of the labels on the same "
+            f"folds{ending}."
+        )
 
-        by_bin = parallel_map(run, range(n_bins), jobs=self.jobs, title="Decoding")
-        return [result for results in by_bin for result in results]
+    def learner(self, fold: Fold, bin: int = 0) -> Learner:
+        """Give the decoder a fold's training responses."""
+        return self.make_learner(fold.train(bin), self.population.design.n_conditions)
 
-    def predictions(self, split: Split, *, among: Bools | None = None) -> Array:
+    def each_bin(self, split: Split, decode: Callable[[int], Outcome]) -> list[Outcome]:
+        """Call `decode` for each time bin, in parallel."""
+        return parallel_map(decode, range(len(split.values)), jobs=self.jobs, title="Decoding")
+
+    def predictions(self, split: Split, train_on: Bools | bool = True) -> Array:
         """Predict each trial in the bin trained on: codes ``(bin, labelling, trial)``."""
         predicted = np.empty((len(split.values), *split.labellings.shape), np.int16)
+        folds = split.folds(train_on)
 
-        def keep(rule: Rule, index: int, trials: Ints, labellings: slice) -> None:
-            predicted[index, labellings][:, trials] = rule.predict(split.values[index, trials])
+        def predict(bin: int) -> None:
+            for fold in folds:
+                codes = self.learner(fold, bin).predict_labellings(fold.test(bin), fold.train_codes)
+                predicted[bin][:, fold.test_trials] = codes
 
-        self.each_fit(split, keep, among=among)
+        self.each_bin(split, predict)
         return predicted
 
+    def test(
+        self,
+        accuracy: Callable[[Split, Ints], Floats],
+        shape: tuple[int, ...],
+        rng: np.random.Generator,
+        *,
+        split: Split | None = None,
+        family_wise: bool = False,
+    ) -> tuple[Floats, Ints]:
+        """Test against labels that are permuted within the folds and strata of one split.
 
-def largest_null_p(accuracy: Floats) -> Floats:
-    """Test each of ``accuracy[0]`` against the largest of every row: family-wise p values."""
-    largest = accuracy.reshape(len(accuracy), -1).max(axis=1)
-    return np.asarray(np.mean(largest >= accuracy[0][..., None] - 1e-9, axis=-1))
+        Parameters
+        ----------
+        accuracy
+            ``accuracy(split, tests)`` gives ``(labelling, test, ...)``.
+        shape, rng, family_wise
+            As for `permutation_test`, whose p values and numbers of permutations are returned.
+        split
+            The split to use if it suits a test; otherwise one is drawn.
+        """
+        population, family = self.population, []
+        if self.tested:
+            if split is None or not split.suits_test:
+                split = Split.draw(population, self.n_folds, rng, for_test=True)
+            cells = split.fold_codes * len(population.stratum_names) + population.strata
+
+            def statistic(labellings: Ints, tests: Ints) -> Floats:
+                return accuracy(replace(split, labellings=labellings), tests)
+
+            family = [Tests(population.design.within(cells), np.arange(shape[0]), statistic)]
+        return permutation_test(
+            family,
+            shape,
+            permutations=self.permutations,
+            rng=rng,
+            jobs=self.jobs,
+            first_round=PERMUTATIONS,
+            family_wise=family_wise,
+        )

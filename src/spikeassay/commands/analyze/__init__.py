@@ -1,9 +1,10 @@
 """``spikeassay analyze``: what each unit, and the population, says about the label."""
 
-from __future__ import annotations
-
 from pathlib import Path
 
+import spikeassay as sa
+from spikeassay.commands import shared
+from spikeassay.commands.decode.options import DecodeOptions
 from spikeassay.commands.shared.options import (
     GroupOptions,
     ReadOptions,
@@ -11,6 +12,11 @@ from spikeassay.commands.shared.options import (
     RunOptions,
 )
 from spikeassay.commands.shared.terminal import Report
+
+# The time course here is a first look; `spikeassay decode` gives it in full.
+_COARSE_BINS = 8
+# A permutation's cost grows with the number of conditions, and 39 still allow p = 0.025.
+_MANY_CONDITIONS, _FEW_PERMUTATIONS = 16, 39
 
 
 def analyze(
@@ -29,6 +35,22 @@ def analyze(
     sources
         NWB, Matlab or NumPy files; Phy, Kilosort or ALF folders; spike or count tables.
     """
-    from spikeassay.commands.analyze.run import analyze
+    from spikeassay.commands.analyze.page import analysis_page
+    from spikeassay.commands.analyze.units import Analysis
+    from spikeassay.commands.decode.groups import Decoding
 
-    return analyze(sources, reading, choice, grouping, running)
+    with shared.start("analyze", sources, running, reading, choice, grouping) as run:
+        recordings = shared.load(sources, reading, choice)
+        analyses = [Analysis.of(recording, running) for recording in recordings]
+        data = {each.recording.about or "": each.prepared for each in analyses}
+        decoded = Decoding(data, grouping, DecodeOptions(), running)
+        for group, own in decoded.binned(recordings, _COARSE_BINS).items():
+            permutations = running.permutations
+            if permutations is None and len(decoded.curves[group].confusion) > _MANY_CONDITIONS:
+                permutations = _FEW_PERMUTATIONS
+            decoded.courses[group] = decoded.run(
+                sa.decoding.time_course, own, n_repeats=1, permutations=permutations
+            )
+        tables = shared.stacked({each.name: each.tables for each in analyses}) | decoded.tables
+        inputs = [path for recording in recordings for path in recording.files]
+        return run.finish(tables, analysis_page(analyses, decoded), inputs)

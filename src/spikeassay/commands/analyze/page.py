@@ -1,21 +1,18 @@
 """The report of ``spikeassay analyze``."""
 
-from __future__ import annotations
-
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from collections.abc import Hashable, Iterator, Sequence
 
 import numpy as np
 import pandas as pd
 
-from spikeassay.commands.shared.findings import findings, joint_findings
-from spikeassay.commands.shared.methods import methods
+from spikeassay.commands.analyze.units import Analysis
+from spikeassay.commands.decode.groups import Decoding
+from spikeassay.commands.decode.page import with_decoding
+from spikeassay.commands.shared.findings import information_finding, tested_units, tuning_finding
 from spikeassay.commands.shared.unit_table import unit_columns, unit_summary
-from spikeassay.core.spikes import Spikes
-from spikeassay.core.windows import Window, Windows
+from spikeassay.core.arrays import Floats
 from spikeassay.core.wording import counted, span
-from spikeassay.report.figures import tuning as population
+from spikeassay.report.figures import tuning
 from spikeassay.report.figures.information import information_panel
 from spikeassay.report.figures.units import (
     AlignedSpikes,
@@ -26,102 +23,73 @@ from spikeassay.report.figures.units import (
 from spikeassay.report.page import Browser, Column, Page, Row, Section, Table
 from spikeassay.report.panels import Panel
 from spikeassay.stats.levels import SIGNIFICANCE_LEVEL
-from spikeassay.stats.prepare import Prepared
-
-if TYPE_CHECKING:
-    from spikeassay.tuning import Fits
 
 # What bounds the page's size: the units that get figures share these equally.
 _ALL_SPIKES, _ALL_RASTER_ROWS, _ALL_BINS = 2_500_000, 600_000, 125_000
 _ALL_CONDITION_MEANS = 500_000
 _MOST_DRAWN_UNITS = 5000
 _MOST_SPIKES, _MOST_RASTER_ROWS, _MOST_BINS = 12_000, 600, 400  # that one small figure can show
+_CURVE_POINTS = 73  # every 5° of a full turn
 
 
-@dataclass(frozen=True)
-class Analysis:
-    """The results for one recording.
-
-    Attributes
-    ----------
-    prepared
-        The counts that were analysed, not binned.
-    units, conditions
-        The tables of ``units.csv`` (indexed by unit) and ``conditions.csv``.
-    spikes, windows
-        What was counted, and where; None for a table of counts.
-    fits
-        Fitted tuning curves, which are drawn for the tuned units.
-    summed_over
-        The window, for responses that were added up from stored bins.
-    """
-
-    name: str
-    prepared: Prepared
-    units: pd.DataFrame
-    conditions: pd.DataFrame
-    spikes: Spikes | None
-    windows: Windows | None
-    fits: Fits | None = None
-    summed_over: Window | None = None
-
-
-def analysis_page(
-    analyses: Sequence[Analysis],
-    *,
-    notes: Sequence[str],
-    bin: float | None,
-    baseline: Window | None,
-    command: str,
-) -> Page:
-    """Describe the report of one recording, or of several separate ones.
-
-    Parameters
-    ----------
-    analyses
-        One for each recording.
-    notes
-        All that was dropped or assumed.
-    bin
-        The PSTHs' bin width in seconds; by default a round one.
-    baseline
-        The window whose count was subtracted, if any.
-    command
-        What was run.
-    """
+def analysis_page(analyses: Sequence[Analysis], decoded: Decoding) -> Page:
+    """Describe the report of one recording, or of several separate ones."""
     first = analyses[0]
     if len(analyses) == 1:
-        title, found = first.name, findings(first)
+        title, found = first.name, _findings(first)
         sections = [Section("Population", panels=_population_panels(first))]
     else:
-        title, found = counted(len(analyses), "recording"), joint_findings(analyses)
+        title, found = counted(len(analyses), "recording"), _joint_findings(analyses)
         sections = [Section("Recordings", tables=[_overview(analyses)])]
         sections += [
-            Section(a.name, [" ".join(findings(a))], _population_panels(a)) for a in analyses
+            Section(a.name, [" ".join(_findings(a))], _population_panels(a)) for a in analyses
         ]
-    return Page(
-        title,
-        _subtitle(analyses),
-        found,
-        list(dict.fromkeys(notes)),
-        sections,
-        _browser(analyses, bin),
-        methods(analyses, baseline=baseline),
-        command,
+    page = Page(title, _subtitle(analyses), found, sections=sections, browser=_browser(analyses))
+    return with_decoding(page, decoded)
+
+
+def _findings(analysis: Analysis) -> list[str]:
+    """State one recording's results, the most basic first."""
+    units, prepared = analysis.units, analysis.prepared
+    sentences = [
+        tuning_finding(units, prepared.label),
+        information_finding(units),
+        *(_selectivity(units, kind) for kind in tuning.angle_kinds(prepared.period)),
+    ]
+    return [sentence for sentence in sentences if sentence]
+
+
+def _joint_findings(analyses: Sequence[Analysis]) -> list[str]:
+    """State the total over separate recordings, and then each one's two main results."""
+    each = [f"{analysis.name}: {' '.join(_findings(analysis)[:2])}" for analysis in analyses]
+    q = pd.concat([analysis.units["q_value"] for analysis in analyses]).dropna()
+    total = (
+        f'Over {len(analyses)} recordings, an effect of "{analyses[0].prepared.label}" was found '
+        f"in {(q < SIGNIFICANCE_LEVEL).sum():,} of {counted(len(q), 'tested unit')}, "
+        f"at a false-discovery rate of {SIGNIFICANCE_LEVEL:.0%} within each recording."
     )
+    return [total, *each] if len(q) else each
+
+
+def _selectivity(units: pd.DataFrame, kind: tuning.Kind) -> str:
+    tested = units[f"{kind}_p"].notna().sum()
+    if not tested:
+        return ""
+    passed = tuning.selective(units, kind)
+    among = tested_units(tested, units)
+    found = f"{kind.capitalize()} selectivity is significant in {passed.sum() or 'none'} of {among}"
+    if not passed.any():
+        return f"{found}."
+    median = units[f"{kind}_vector"][passed].median()
+    return f"{found} (their median corrected vector: {median:.2f})."
 
 
 def _subtitle(analyses: Sequence[Analysis]) -> str:
-    first = analyses[0]
-    parts = [
-        counted(sum(len(analysis.units) for analysis in analyses), "unit"),
-        counted(sum(analysis.prepared.design.n_trials for analysis in analyses), "trial"),
-    ]
-    if len(analyses) == 1:
-        parts.append(f'{first.prepared.design.n_conditions:,} values of "{first.prepared.label}"')
-        if first.windows is not None:
-            parts.append(f"spikes counted from {span(*first.windows.window)} s")
-    return " · ".join(parts)
+    if len(analyses) > 1:
+        units = counted(sum(len(analysis.units) for analysis in analyses), "unit")
+        return f"{units} · {counted(sum(a.prepared.design.n_trials for a in analyses), 'trial')}"
+    summary, windows = analyses[0].prepared.summary, analyses[0].recording.windows
+    return f"{summary} · spikes counted from {span(*windows.window)} s" if windows else summary
 
 
 def _overview(analyses: Sequence[Analysis]) -> Table:
@@ -142,16 +110,16 @@ def _overview(analyses: Sequence[Analysis]) -> Table:
 def _population_panels(analysis: Analysis) -> list[Panel]:
     units, period = analysis.units, analysis.prepared.period
     panels = [information_panel(units)]
-    for kind in population.angle_kinds(period):
+    for kind in tuning.angle_kinds(period):
         if units[f"preferred_{kind}"].notna().any():
-            panels.append(population.preferred_panel(units, kind))
+            panels.append(tuning.preferred_panel(units, kind))
         if units[f"{kind}_vector"].notna().any():
             subtracted = analysis.prepared.baseline is not None
-            panels.append(population.vector_panel(units, kind, subtracted=subtracted))
+            panels.append(tuning.vector_panel(units, kind, subtracted=subtracted))
     return panels
 
 
-def _browser(analyses: Sequence[Analysis], bin: float | None) -> Browser:
+def _browser(analyses: Sequence[Analysis]) -> Browser:
     """The table of all units, the most informative first."""
     table = pd.concat([analysis.units for analysis in analyses])
     owners = np.repeat(np.arange(len(analyses)), [len(analysis.units) for analysis in analyses])
@@ -162,7 +130,7 @@ def _browser(analyses: Sequence[Analysis], bin: float | None) -> Browser:
     rows = [
         row
         for owner, analysis in enumerate(analyses)
-        for row in _rows(analysis, drawn[owners == owner].tolist(), n_drawn, bin, len(analyses) > 1)
+        for row in _rows(analysis, drawn[owners == owner].tolist(), n_drawn)
     ]
     described = list(dict.fromkeys(c for a in analyses for c in a.prepared.units.columns))
     columns = unit_columns(table.iloc[order], described)
@@ -174,51 +142,36 @@ def _browser(analyses: Sequence[Analysis], bin: float | None) -> Browser:
     return Browser("Units", columns, [rows[position] for position in order], text)
 
 
-def _rows(
-    analysis: Analysis, drawn: list[bool], n_drawn: int, bin: float | None, named: bool
-) -> Iterator[Row]:
+def _rows(analysis: Analysis, drawn: list[bool], n_drawn: int) -> Iterator[Row]:
     """One recording's units; `n_drawn` units in all recordings share the page's room."""
-    prepared, ids = analysis.prepared, analysis.units.index
+    recording, prepared, ids = analysis.recording, analysis.prepared, analysis.units.index
     conditions, period = prepared.design.conditions, prepared.period
     layout = condition_axis(conditions, prepared.label, period)
     means, sems = np.full((2, len(ids), len(conditions)), np.nan)
     table = analysis.conditions
-    cells = (
-        ids.get_indexer(pd.Index(table["unit"])),
-        conditions.get_indexer(pd.Index(table["condition"])),
-    )
+    cells = ids.get_indexer(table["unit"]), conditions.get_indexer(table["condition"])
     means[cells], sems[cells] = table["mean"], table["sem"]
     aligned, quantity = None, "Response"
-    if analysis.spikes is not None and analysis.windows is not None:
-        most_bins = min(_MOST_BINS, _ALL_BINS // n_drawn)
-        aligned = AlignedSpikes(
-            analysis.spikes, analysis.windows, prepared, bin=bin, most_bins=most_bins
-        )
+    if (spikes := recording.spikes) is not None and (windows := recording.windows) is not None:
+        most_bins, bin = min(_MOST_BINS, _ALL_BINS // n_drawn), recording.choice.bin
+        aligned = AlignedSpikes(spikes, windows, prepared, bin=bin, most_bins=most_bins)
         quantity = "Spikes per trial" if prepared.baseline is None else "Spikes above baseline"
     over = "blocks" if prepared.design.blocked else "trials"
     fits = analysis.fits
-    curves = None if fits is None else fits.curves(np.linspace(0, fits.period, 73)).T
+    curves = None if fits is None else fits.curves(np.linspace(0, fits.period, _CURVE_POINTS)).T
+    most_spikes = min(_MOST_SPIKES, _ALL_SPIKES // n_drawn)
+    most_trials = min(_MOST_RASTER_ROWS, _ALL_RASTER_ROWS // n_drawn)
+
+    def figures(unit: Hashable, tuned: bool, mean: Floats, sem: Floats) -> Iterator[Panel]:
+        if aligned is not None:
+            yield from aligned.panels(unit, most_spikes=most_spikes, most_trials=most_trials)
+        fitted = curves[unit] if curves is not None and tuned else None
+        yield tuning_panel(layout, mean, sem, quantity=quantity, over=over, fitted=fitted)
+        if period is not None and len(conditions) > 2:
+            yield polar_tuning_panel(layout[0], mean, sem, quantity=quantity, period=period)
+
     records = analysis.units.to_dict("records")
     for unit, record, mean, sem, draw in zip(ids, records, means, sems, drawn, strict=True):
-        panels: list[Panel] = []
-        if draw and aligned is not None:
-            panels += aligned.panels(
-                unit,
-                most_spikes=min(_MOST_SPIKES, _ALL_SPIKES // n_drawn),
-                most_trials=min(_MOST_RASTER_ROWS, _ALL_RASTER_ROWS // n_drawn),
-            )
-        if draw:
-            fitted = (
-                curves[unit]
-                if curves is not None and record["q_value"] < SIGNIFICANCE_LEVEL
-                else None
-            )
-            panels.append(
-                tuning_panel(layout, mean, sem, quantity=quantity, over=over, fitted=fitted)
-            )
-        if draw and period is not None and len(conditions) > 2:
-            panels.append(
-                polar_tuning_panel(layout[0], mean, sem, quantity=quantity, period=period)
-            )
-        title = f"Unit {unit} of {analysis.name}" if named else f"Unit {unit}"
-        yield Row(title, panels, unit_summary(record))
+        panels = figures(unit, record["q_value"] < SIGNIFICANCE_LEVEL, mean, sem) if draw else ()
+        title = f"Unit {unit} of {recording.about}" if recording.about else f"Unit {unit}"
+        yield Row(title, list(panels), unit_summary(record))

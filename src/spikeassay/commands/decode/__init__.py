@@ -1,51 +1,21 @@
-"""``spikeassay decode``: what a source holds, and a command that analyses it."""
+"""``spikeassay decode``: what a population says about the label, in depth."""
 
-from __future__ import annotations
-
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
 
+import spikeassay as sa
+from spikeassay.commands import shared
+from spikeassay.commands.decode.options import DecodeOptions
 from spikeassay.commands.shared.options import (
     GroupOptions,
     ReadOptions,
     ResponseOptions,
     RunOptions,
-    flags,
 )
 from spikeassay.commands.shared.terminal import Report
 
-
-@flags("Method")
-@dataclass(frozen=True, kw_only=True)
-class DecodeOptions:
-    """How to decode.
-
-    Parameters
-    ----------
-    decoder
-        Groups are always compared by LDA.
-    pca
-        Decode from this many principal components, fitted inside each fold.
-    across
-        A trial column: also train under each of its values, and test under the others.
-    balance
-        A confounding trial column, of whose values every condition gets equally many trials.
-    n_trials
-        Draw this many trials of each condition.
-    folds
-        The folds of the cross-validation.
-    repeats
-        How often it is repeated.
-    """
-
-    decoder: Literal["lda", "lda-diagonal", "logistic", "max-correlation", "poisson"] = "lda"
-    pca: int | None = None
-    across: str | None = None
-    balance: str | None = None
-    n_trials: int | None = None
-    folds: int = 5
-    repeats: int = 5
+_BINS = 25  # enough to show a latency; the time matrix costs their square
+_SEPARATION_SUBSETS = 20  # each measures every pair of conditions, in every group
+_SEPARATION_TRIALS = 5  # a curve of d'² needs this many more trials than conditions
 
 
 def decode(
@@ -65,6 +35,32 @@ def decode(
     sources
         As for analyze. Separate recordings form a pseudo-population.
     """
-    from spikeassay.commands.decode.run import decode
+    from spikeassay.commands.decode.groups import Decoding
+    from spikeassay.commands.decode.page import decoding_page
 
-    return decode(sources, reading, choice, grouping, options, running)
+    with shared.start("decode", sources, running, reading, choice, grouping, options) as run:
+        recordings = shared.load(sources, reading, choice)
+        data = {each.about or "": each.prepared() for each in recordings}
+        found, balance = Decoding(data, grouping, options, running), options.balance
+        for group, own in found.groups.items():
+            found.wholes[group] = found.run(
+                sa.decoding.decode, own, balance=balance, permutations=0
+            )
+            if options.across is not None:
+                found.across[group] = found.run(sa.decoding.across, own, column=options.across)
+            found.distances[group] = pairs = sa.decoding.separation(own, rng=running.seed)
+            curve = found.curves[group]
+            if (
+                pairs["n_units"].any()
+                and curve.n_trials >= len(curve.confusion) + _SEPARATION_TRIALS
+            ):
+                found.separations[group] = sa.decoding.separation_curve(
+                    own, n_subsets=_SEPARATION_SUBSETS, rng=running.seed, jobs=running.jobs
+                )
+        for group, own in found.binned(recordings, _BINS).items():
+            found.courses[group] = found.run(sa.decoding.time_course, own, balance=balance)
+            found.matrices[group] = found.run(
+                sa.decoding.time_matrix, own, balance=balance, permutations=0
+            )
+        inputs = [path for recording in recordings for path in recording.files]
+        return run.finish(found.tables, decoding_page(recordings, found), inputs)

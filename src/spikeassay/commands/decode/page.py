@@ -1,46 +1,32 @@
 """Reporting decoding: the population's part of ``analyze``, and all of ``spikeassay decode``."""
 
-from __future__ import annotations
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
-from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING
-
+import numpy as np
 import pandas as pd
 
-from spikeassay.commands.shared.findings import decoding_finding
-from spikeassay.commands.shared.methods import decoding_method
+from spikeassay.commands.decode.groups import EVERY_UNIT, Decoding
+from spikeassay.commands.shared.sources import Loaded
 from spikeassay.core.wording import counted, listed, percent
+from spikeassay.decoding import SizeCurve
 from spikeassay.report.figures import decoding as panels
-from spikeassay.report.figures.decoding import confusion_panel, size_curve_panel
 from spikeassay.report.page import Column, Page, Section, Table
 from spikeassay.report.panels import Panel
 from spikeassay.stats.levels import SIGNIFICANCE_LEVEL
 
-if TYPE_CHECKING:
-    import xarray as xr
-
-    from spikeassay.decoding import SeparationCurve, SizeCurve
-
-EVERY_UNIT = "all"
+# What a reader can take in; the tables hold the rest.
 _MOST_NAMED_PAIRS, _MOST_LISTED_PAIRS, _MOST_MATRICES = 3, 15, 8
 
 
-@dataclass(frozen=True, eq=False)
-class DecodingResults:
-    """Results by group of units; without groups there is one, `EVERY_UNIT`."""
-
-    label: str
-    period: float | None
-    decoder: str
-    curves: dict[str, SizeCurve]
-    comparisons: pd.DataFrame | None = None
-    courses: dict[str, pd.DataFrame] = field(default_factory=dict)
-    matrices: dict[str, xr.DataArray] = field(default_factory=dict)
-    across: dict[str, pd.DataFrame] = field(default_factory=dict)
-    separations: dict[str, SeparationCurve] = field(default_factory=dict)
+def decoding_page(recordings: Sequence[Loaded], results: Decoding) -> Page:
+    """Describe the report of ``spikeassay decode``."""
+    title = recordings[0].name if len(recordings) == 1 else counted(len(recordings), "recording")
+    units = counted(sum(each.responses.sizes["unit"] for each in recordings), "unit")
+    return with_decoding(Page(title, f'{units} · decoding "{results.label}"'), results)
 
 
-def with_decoding(page: Page, results: DecodingResults) -> Page:
+def with_decoding(page: Page, results: Decoding) -> Page:
     """Put decoding into a page: after its first finding, and at the head of its first section."""
     first, *rest = page.sections or [Section("Population")]
     figures = _figures(results)
@@ -52,41 +38,30 @@ def with_decoding(page: Page, results: DecodingResults) -> Page:
         page,
         findings=[*page.findings[:1], *_findings(results), *page.findings[1:]],
         sections=[*sections, *_details(results)],
-        methods=[*page.methods, _methods(results)],
     )
 
 
-def _figures(results: DecodingResults) -> list[Panel]:
-    curves = results.curves
-    if whole := curves.get(EVERY_UNIT):
-        figures = [size_curve_panel(whole), confusion_panel(whole, period=results.period)]
+def _figures(results: Decoding) -> list[Panel]:
+    if results.comparisons is None:
+        curve = results.curves[EVERY_UNIT]
+        figures = [panels.size_curve_panel(curve), panels.confusion_panel(curve, results.period)]
     else:
-        figures = [panels.group_curves_panel(curves)]
+        figures = [panels.group_curves_panel(results.curves)]
     return [*figures, panels.time_course_panel(results.courses)] if results.courses else figures
 
 
-def _details(results: DecodingResults) -> list[Section]:
-    def named(panel: Panel, group: str) -> Panel:
-        return panel if group == EVERY_UNIT else replace(panel, title=f"{panel.title}: {group}")
-
-    sections = []
+def _details(results: Decoding) -> Iterator[Section]:
     if results.comparisons is not None and len(results.comparisons):
-        sections.append(Section("Groups at equal size", tables=[_comparisons(results.comparisons)]))
+        yield Section("Groups at equal size", tables=[_comparisons(results.comparisons)])
     figures = [
-        *(
-            named(panels.time_matrix_panel(m), group)
-            for group, m in list(results.matrices.items())[:_MOST_MATRICES]
-        ),
-        *(
-            named(panels.across_panel(t), group)
-            for group, t in list(results.across.items())[:_MOST_MATRICES]
-        ),
+        panels.generalisation_panel(result, None if results.comparisons is None else group)
+        for by_group in (results.matrices, results.across)
+        for group, result in list(by_group.items())[:_MOST_MATRICES]
     ]
     if figures:
-        sections.append(Section("Generalisation", panels=figures))
+        yield Section("Generalisation", panels=figures)
     if results.separations:
-        sections.append(Section("Separation", panels=panels.separation_panels(results.separations)))
-    return sections
+        yield Section("Separation", panels=panels.separation_panels(results.separations))
 
 
 def _comparisons(table: pd.DataFrame) -> Table:
@@ -100,49 +75,64 @@ def _comparisons(table: pd.DataFrame) -> Table:
         "difference": ("A − B", ".1%"),
         "p_value": ("p", ".2g"),
         "q_value": ("q", ".2g"),
-        "dealt": ("Dealt", ""),
+        "dealt": ("Reassigned", ""),
     }
     clearest = table.sort_values("p_value", kind="stable").head(_MOST_LISTED_PAIRS)
     columns = [Column(title, clearest[name], spec) for name, (title, spec) in shown.items()]
-    caption = "p is from pooling the two groups and dealing them out anew."
+    caption = "p is from pooling the two groups and reassigning their members at random."
     if len(clearest) < len(table):
         caption += f" These pairs have the smallest p; comparisons.csv has all {len(table):,}."
     return Table(columns, caption)
 
 
-def _findings(results: DecodingResults) -> list[str]:
-    found = []
-    if whole := results.curves.get(EVERY_UNIT):
-        found.append(decoding_finding(whole, results.label))
-    else:
-        last = {group: curve.table.iloc[-1] for group, curve in results.curves.items()}
-        each = (
-            f"{percent(row['accuracy'])} from the {counted(row['n_units'], 'unit')} of {group}"
-            for group, row in sorted(last.items(), key=lambda item: -item[1]["accuracy"])
-        )
-        found.append(
-            f'"{results.label}" is decoded with a balanced accuracy of {listed(each, 4)}. '
-            "Accuracy rises with the number of units, so these cannot be compared."
-        )
-    if results.comparisons is not None and len(results.comparisons):
-        found.append(_differences(results.comparisons))
+def _findings(results: Decoding) -> Iterator[str]:
+    if results.comparisons is not None:
+        yield _groups_finding(results)
+        if len(results.comparisons):
+            yield _differences(results.comparisons)
+        return
+    yield _accuracy_finding(results.curves[EVERY_UNIT], results.label)
     if (course := results.courses.get(EVERY_UNIT)) is not None and course["p_value"].notna().any():
-        above, best = (
-            course["p_value"] <= SIGNIFICANCE_LEVEL,
-            course.iloc[course["accuracy"].argmax()],
-        )
-        peak = f", and best about {1000 * best['time']:.0f} ms" if above.any() else ""
-        found.append(
-            f"Decoding is above chance in {above.sum()} of {counted(len(course), 'time bin')} "
-            f"(family-wise){peak}."
-        )
+        above = (course["p_value"] <= SIGNIFICANCE_LEVEL).sum()
+        best = course["time"].iloc[course["accuracy"].argmax()]
+        peak = f", and best about {1000 * best:.0f} ms" if above else ""
+        bins = counted(len(course), "time bin")
+        yield f"Decoding is above chance in {above} of {bins} (family-wise){peak}."
     if (table := results.across.get(EVERY_UNIT)) is not None:
         means = table.groupby(table["train"] == table["test"])["accuracy"].mean()
-        found.append(
+        yield (
             f"Accuracy is {percent(means[True])} under the value trained on, and "
             f"{percent(means[False])} under the others."
         )
-    return found
+
+
+def _accuracy_finding(curve: SizeCurve, label: str) -> str:
+    last, verdict, interval = curve.table.iloc[-1], "This was not tested against chance.", ""
+    if np.isfinite(p := last["p_value"]):
+        above = "above" if p < SIGNIFICANCE_LEVEL else "not reliably above"
+        at_floor = np.isclose(p * (curve.n_permutations + 1), 1)
+        floor = f", the least that {curve.n_permutations:,} shuffles allow" if at_floor else ""
+        verdict = f"This is {above} chance (p = {p:.2g}{floor})."
+    if np.isfinite(last["accuracy_low"]):
+        limits = f"{percent(last['accuracy_low'])} to {percent(last['accuracy_high'])}"
+        interval = f"{curve.confidence_level:.0%} interval {limits}; "
+    return (
+        f'From {counted(last["n_units"], "unit")}, "{label}" is decoded on held-out trials with a '
+        f"balanced accuracy of {percent(last['accuracy'])} ({interval}chance "
+        f"{percent(last['chance'])}). {verdict}"
+    )
+
+
+def _groups_finding(results: Decoding) -> str:
+    last = {group: curve.table.iloc[-1] for group, curve in results.curves.items()}
+    each = (
+        f"{percent(row['accuracy'])} from the {counted(row['n_units'], 'unit')} of {group}"
+        for group, row in sorted(last.items(), key=lambda item: -item[1]["accuracy"])
+    )
+    return (
+        f'"{results.label}" is decoded with a balanced accuracy of {listed(each, 4)}. '
+        "Accuracy rises with the number of units, so these cannot be compared."
+    )
 
 
 def _differences(table: pd.DataFrame) -> str:
@@ -154,32 +144,12 @@ def _differences(table: pd.DataFrame) -> str:
             f"{counted(row['n_units'], 'unit')} (q = {row['q_value']:.2g})"
         )
 
+    if table["q_value"].isna().all():
+        return "The groups were compared at equal size, but their differences were not tested."
     different = table[table["q_value"] < SIGNIFICANCE_LEVEL].sort_values("q_value")
     if len(table) == 1:
-        return (
-            "At equal size the groups "
-            f"{'differ' if len(different) else 'do not reliably differ'}: "
-            f"{describe(table.iloc[0])}."
-        )
+        verdict = "differ" if len(different) else "do not reliably differ"
+        return f"At equal size the groups {verdict}: {describe(table.iloc[0])}."
+    count = f"At equal size, {len(different)} of {len(table)} pairs of groups differ"
     named = "; ".join(describe(row) for _, row in different.head(_MOST_NAMED_PAIRS).iterrows())
-    return (
-        f"At equal size, {len(different)} of {len(table)} pairs of groups "
-        f"differ{': ' * bool(named)}{named}."
-    )
-
-
-def _methods(results: DecodingResults) -> str:
-    parts = [decoding_method(list(results.curves.values()), results.decoder)]
-    if results.comparisons is not None:
-        parts.append(
-            "Groups were compared by shrinkage LDA at equal numbers of units and trials, and "
-            "tested by pooling two groups and dealing their units (or whole recordings or "
-            "animals, where stated) out anew, with the false-discovery rate held over pairs."
-        )
-    if results.courses:
-        parts.append(
-            "Each time bin was tested against the largest accuracy over bins of each permutation."
-        )
-    if results.separations:
-        parts.append("Separation was measured as bias-corrected d'² (Kanitscheider et al., 2015).")
-    return " ".join(parts)
+    return f"{count}: {named}." if named else f"{count}."

@@ -18,7 +18,7 @@ from spikeassay.commands.shared.sources import Loaded
 from spikeassay.commands.shared.terminal import Report
 from spikeassay.core.errors import require_at_least
 from spikeassay.core.logbook import Logbook, logbook
-from spikeassay.core.results import Tables
+from spikeassay.core.results import Tables, stack_tables
 from spikeassay.io.results.folder import check_destination, results_folder, write_table
 from spikeassay.report.combine import combined
 from spikeassay.report.html import render
@@ -145,11 +145,4 @@ def stacked(by_recording: Mapping[str, Tables]) -> Tables:
     """Join the recordings' tables; if there are several, a first column says whose row it is."""
     if len(by_recording) == 1:
         return next(iter(by_recording.values()))
-    names = dict.fromkeys(name for tables in by_recording.values() for name in tables)
-    return {
-        name: pd.concat(
-            {owner: tables[name] for owner, tables in by_recording.items() if name in tables},
-            names=["recording"],
-        ).reset_index("recording")
-        for name in names
-    }
+    return stack_tables(by_recording, "recording")

@@ -7,8 +7,10 @@ import numpy as np
 import pandas as pd
 
 from spikeassay.report.page import Column
+from spikeassay.stats.levels import CONFIDENCE_LEVEL
 
 _MOST_DESCRIPTIONS = 4  # a sorter's dozens of quality metrics would bury the results
+_LONGEST_CATEGORY = 20  # characters; longer text is a comment or a path
 
 # Column of units.csv: heading, format, meaning.
 _RESULTS = {
@@ -38,7 +40,8 @@ _WITH_INTERVALS = {
 
 
 def _is_category(column: pd.Series) -> bool:
-    return not pd.api.types.is_numeric_dtype(column) and column.astype(str).str.len().max() <= 20
+    is_text = not pd.api.types.is_numeric_dtype(column)
+    return is_text and column.astype(str).str.len().max() <= _LONGEST_CATEGORY
 
 
 def unit_columns(units: pd.DataFrame, described: Sequence[str]) -> list[Column]:
@@ -65,7 +68,7 @@ def unit_summary(unit: Mapping[Hashable, Any]) -> str:
         for name, title in _WITH_INTERVALS.items()
         if np.isfinite(unit.get(f"{name}_low", np.nan))
     ]
-    return f"{' · '.join(parts)} (95% intervals)" if parts else ""
+    return f"{' · '.join(parts)} ({CONFIDENCE_LEVEL:.0%} intervals)" if parts else ""
 
 
 def _format(column: pd.Series) -> str:

@@ -13,9 +13,12 @@ from numba import njit
 from scipy.linalg import blas, lapack
 
 from spikeassay.core.arrays import Array, Floats, Ints
-from spikeassay.decoding.decoders.cholesky import cholesky
-from spikeassay.decoding.decoders.learner import SCORES_AT_ONCE, Learner, Linear, unless_absent
+from spikeassay.decoding.decoders.lapack import checked, cholesky
+from spikeassay.decoding.decoders.learner import Learner, Linear, in_chunks, unless_absent
 from spikeassay.stats.sums import shuffled_sums
+
+_WIDE = 1.5  # units a trial; a solve among the trials is smaller, but takes more products to set up
+_FEW_ORDERS = 3  # so few do not repay inverting the covariance
 
 
 class LDA(Learner):
@@ -36,7 +39,7 @@ class LDA(Learner):
     @property
     def wide(self) -> bool:
         """Whether there are so many units that it is cheaper to work among the trials."""
-        return bool(self.train.shape[1] > 1.5 * len(self.train))
+        return bool(self.train.shape[1] > _WIDE * len(self.train))
 
     def scatter(self) -> Floats:
         """S_t + R."""
@@ -48,12 +51,12 @@ class LDA(Learner):
     def whitening(self) -> Floats:
         """A matrix A such that A Aᵀ acts on the training trials as (S_t + R)⁻¹ does."""
         if not self.wide:
-            inverse = lapack.dtrtri(cholesky(self.scatter()), lower=1, overwrite_c=1)[0]
+            (inverse,) = checked(lapack.dtrtri, cholesky(self.scatter()), lower=1, overwrite_c=1)
             return np.asarray(np.triu(inverse.T))
         scaled = self.centred / self.ridge
         power, axes = np.linalg.eigh(scaled @ self.centred.T)
-        used = power > 1e-9 * power[-1]
-        used[-1] = True
+        used = power > 1e-9 * power[-1]  # the rest is rounding error
+        used[-1] = True  # a silent population keeps one axis, along which all is zero
         power = power[used].clip(1e-30)
         return np.asarray(scaled.T @ (axes[:, used] / np.sqrt(power * (power + 1))))
 
@@ -70,9 +73,7 @@ class LDA(Learner):
         if len(labellings) == 1:
             means, counts = self.class_means(labellings)
             weights = self._solve(labellings[0], means[0], counts[0])[None]
-            return Linear(
-                weights, unless_absent(np.vecdot(weights, means) / 2, counts), self.centre
-            )
+            return self.linear(weights, np.vecdot(weights, means) / 2, counts)
         counts = self.class_counts(labellings)
         scale = (counts.clip(1)[..., None] ** -0.5).astype(np.float32)
         u = shuffled_sums(self.whitened, np.ascontiguousarray(labellings), self.n_conditions)
@@ -80,9 +81,8 @@ class LDA(Learner):
         if u.shape[2] < self.n_conditions:
             weights = u @ np.linalg.inv(np.eye(u.shape[2]) - u.mT @ u).astype(np.float32) * scale
         else:
-            weights = (np.linalg.inv(np.eye(self.n_conditions) - u @ u.mT) * scale).astype(
-                np.float32
-            ) @ u
+            inverse = np.linalg.inv(np.eye(self.n_conditions) - u @ u.mT)
+            weights = (inverse * scale).astype(np.float32) @ u
         offsets = np.vecdot(weights, u) * scale[..., 0] / 2
         return Linear(weights, unless_absent(offsets, counts), self.centre, self.whitening)
 
@@ -90,21 +90,20 @@ class LDA(Learner):
         """C⁻¹ times each mean; among the trials, by Woodbury's identity, if the data are wide."""
         if not self.wide:
             factor = cholesky(self._covariance(means, counts))
-            return np.asarray(lapack.dpotrs(factor, means.T, lower=1)[0].T)
+            return checked(lapack.dpotrs, factor, means.T, lower=1)[0].T
         scale = (self.ridge**-0.5).astype(np.float32)
         rows = np.vstack([self.centred, means], dtype=np.float32)
         rows *= scale
         residuals, scaled = rows[: codes.size], rows[codes.size :]
         residuals -= scaled[codes]
         factor = cholesky(residuals @ residuals.T + np.eye(codes.size))
-        solved = lapack.dpotrs(factor, residuals @ scaled.T, lower=1)[0].astype(np.float32)
+        solved = checked(lapack.dpotrs, factor, residuals @ scaled.T, lower=1)[0].astype(np.float32)
         return np.asarray((scaled - solved.T @ residuals) * scale, np.float64)
 
     def _covariance(self, means: Floats, counts: Floats) -> Floats:
-        scatter = self.scatter()
-        return np.asarray(
-            blas.dgemm(-1.0, means.T * counts, means, 1.0, scatter.T, overwrite_c=1).T
-        )
+        """C: the between-class scatter is taken from S_t + R in place."""
+        total = self.scatter().T
+        return np.asarray(blas.dgemm(-1.0, means.T * counts, means, 1.0, total, overwrite_c=1).T)
 
     def predict_subsets(self, test: Array, codes: Ints, orders: Ints, sizes: Ints) -> Array:
         """Predict from the first `sizes` units of each order: codes ``(order, size, trial)``."""
@@ -115,22 +114,16 @@ class LDA(Learner):
     def _predict_nested(self, test: Array, codes: Ints, orders: Ints, sizes: Ints) -> Array:
         (means,), (counts,) = self.class_means(codes[None])
         # Scores are relative to the first condition, whose own is then zero: one solve fewer.
-        solver = _SubsetSolver(
-            self._covariance(means, counts), means[1:] - means[0], sizes, len(orders)
-        )
-        midpoints = (means[1:] + means[0]) / 2
+        differences, midpoints = means[1:] - means[0], (means[1:] + means[0]) / 2
+        solver = _SubsetSolver(self._covariance(means, counts), differences, sizes, len(orders))
         predictions = []
-        for chunk in np.array_split(
-            orders, min(len(orders) * sizes.size * means.size // SCORES_AT_ONCE + 1, len(orders))
-        ):
+        for chunk in in_chunks(orders, sizes.size * means.size):
             contrasts = solver.weights(chunk)
             weights = np.zeros((*contrasts.shape[:2], *means.shape), np.float32)
             weights[:, :, 1:] = contrasts
             offsets = np.zeros(weights.shape[:3])
             offsets[:, :, 1:] = np.vecdot(contrasts, midpoints)
-            predictions.append(
-                Linear(weights, unless_absent(offsets, counts), self.centre).predict(test)
-            )
+            predictions.append(self.linear(weights, offsets, counts).predict(test))
         return np.concatenate(predictions)
 
     def _predict_wide(self, test: Array, codes: Ints, orders: Ints, sizes: Ints) -> Array:
@@ -145,12 +138,11 @@ class LDA(Learner):
             if small.size:
                 units = order[: small[-1]]
                 first = np.arange(units.size)[None]
-                predicted[: small.size] = self.on(units)._predict_nested(
-                    test[:, units], codes, first, small
-                )[0]
+                nested = self.on(units)._predict_nested(test[:, units], codes, first, small)
+                predicted[: small.size] = nested[0]
             products, done = np.zeros((len(stacked), len(stacked)), np.float32), 0
             for index in range(small.size, sizes.size):
-                if sizes[index] == n_units and number:
+                if sizes[index] == n_units and number > 0:  # the whole is the same in every order
                     predicted[index] = predictions[0, index]
                     continue
                 part = by_unit[order[done : sizes[index]]]
@@ -172,7 +164,7 @@ def _from_products(products: Array, n_trials: int, counts: Floats) -> Array:
     """Classify by Woodbury's identity, from the products of residuals, means and test trials."""
     gram = products[:n_trials, :n_trials] + np.eye(n_trials)
     means = slice(n_trials, n_trials + counts.size)
-    solved = lapack.dpotrs(cholesky(gram), products[:n_trials, means], lower=1)[0]
+    (solved,) = checked(lapack.dpotrs, cholesky(gram), products[:n_trials, means], lower=1)
     scores = products[n_trials:, means] - products[n_trials:, :n_trials] @ solved
     offsets = unless_absent(np.diag(scores[: counts.size]) / 2, counts)
     return np.asarray(np.argmax(scores[counts.size :] - offsets, axis=1))
@@ -189,11 +181,11 @@ class _SubsetSolver:
     def __init__(self, covariance: Floats, contrasts: Floats, sizes: Ints, n_orders: int) -> None:
         n_units = len(covariance)
         self.covariance, self.contrasts = covariance, contrasts
-        large = (2 * sizes > n_units) & (n_orders > 3)  # fewer orders do not repay the inverse
+        large = (2 * sizes > n_units) & (n_orders > _FEW_ORDERS)
         self.small, self.dropped = sizes[~large], n_units - sizes[large]
         if self.dropped.size:
-            lower = np.tril(lapack.dpotri(cholesky(covariance.copy()), lower=1, overwrite_c=1)[0])
-            self.precision = lower + np.tril(lower, -1).T
+            (lower,) = checked(lapack.dpotri, cholesky(covariance.copy()), lower=1, overwrite_c=1)
+            self.precision = np.tril(lower) + np.tril(lower, -1).T
             self.full = contrasts @ self.precision
 
     def weights(self, orders: Ints) -> Floats:
@@ -232,5 +224,5 @@ def _reordered(matrix: Floats, order: Ints) -> Floats:
     for i in range(order.size):
         source, row = matrix[order[i]], block[i]
         for j in range(i, order.size):
-            row[j] = source[np.uint64(order[j])]
+            row[j] = source[np.uint64(order[j])]  # unsigned, to skip the test for a negative index
     return block

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from math import ceil
 from typing import Protocol
 
 import numpy as np
@@ -13,7 +15,8 @@ from numba import njit
 from spikeassay.core.arrays import Array, Floats, Ints
 from spikeassay.stats.sums import shuffled_sums
 
-SCORES_AT_ONCE = 2**20  # so that they stay in the cache
+_NUMBERS_AT_ONCE = 2**20  # weights or scores, so that they stay in the cache
+_LABELLINGS_AT_ONCE = 256  # this bounds the memory of their class sums and weights
 
 
 class Rule(Protocol):
@@ -65,14 +68,20 @@ class Learner(ABC):
         """The same decoder for some of the units."""
         return type(self)(self.train[:, units], self.n_conditions)
 
+    def predict_labellings(self, test: Array, labellings: Ints) -> Array:
+        """Fit to each labelling, and predict: codes ``(labelling, trial)``."""
+        chunks = np.array_split(labellings, ceil(len(labellings) / _LABELLINGS_AT_ONCE))
+        return np.concatenate([self.fit(chunk).predict(test) for chunk in chunks])
+
     def predict_subsets(self, test: Array, codes: Ints, orders: Ints, sizes: Ints) -> Array:
         """Predict from the first `sizes` units of each order: codes ``(order, size, trial)``."""
-        return np.array(
-            [
-                [self.on(order[:n]).fit(codes[None]).predict(test[:, order[:n]])[0] for n in sizes]
-                for order in orders
-            ]
-        )
+        subsets = (order[:size] for order in orders for size in sizes)
+        predicted = [self.on(units).fit(codes[None]).predict(test[:, units]) for units in subsets]
+        return np.reshape(predicted, (len(orders), sizes.size, -1))
+
+    def linear(self, weights: Array, offsets: Array, counts: Floats) -> Linear:
+        """Make a rule for centred responses, which never picks a condition it was not shown."""
+        return Linear(weights, unless_absent(offsets, counts), self.centre)
 
     @cached_property
     def centre(self) -> Floats:
@@ -98,16 +107,18 @@ class Learner(ABC):
         return sums / counts.clip(1)[..., None], counts
 
 
+MakeLearner = Callable[[Array, int], Learner]
+"""What makes a `Learner` from training responses and the number of conditions."""
+
+
+def in_chunks(rows: Array, weights_each: int) -> list[Array]:
+    """Split the rows, so that the weights of a chunk stay in the cache."""
+    return np.array_split(rows, min(len(rows) * weights_each // _NUMBERS_AT_ONCE + 1, len(rows)))
+
+
 def unless_absent(offsets: Array, counts: Floats) -> Array:
     """Rule out the conditions that have no training trials."""
     return np.where(counts > 0, offsets, np.inf)
-
-
-def subset_masks(orders: Ints, sizes: Ints, n_units: int) -> Array:
-    """``(order, size, unit)``: 1 for the units in each subset, else 0."""
-    ranks = np.full((len(orders), n_units), n_units)
-    np.put_along_axis(ranks, orders, np.arange(orders.shape[1]), axis=1)
-    return (ranks[:, None] < sizes[:, None]).astype(np.float32)
 
 
 def _classify(weights: Array, offsets: Array, test: Array) -> Array:
@@ -115,7 +126,8 @@ def _classify(weights: Array, offsets: Array, test: Array) -> Array:
     flat = np.ascontiguousarray(weights, np.float32).reshape(-1, n_classes, n_units)
     limits = np.ascontiguousarray(offsets, np.float32).reshape(-1, n_classes)
     winners = np.zeros((len(flat), len(test)), np.int32)
-    step = max(SCORES_AT_ONCE // (8 * n_classes * len(test)), 8)
+    # Scores are read straight after they are written, so they get an eighth of the usual room.
+    step = max(_NUMBERS_AT_ONCE // (8 * n_classes * len(test)), 8)
     for first in range(0, len(flat), step):
         chunk = slice(first, first + step)
         scores = flat[chunk].reshape(-1, n_units) @ test.T

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from itertools import cycle
 from typing import TYPE_CHECKING
@@ -10,19 +10,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 import xarray as xr
+from numpy.typing import ArrayLike
 
-from spikeassay.core.arrays import Array
+from spikeassay.core.arrays import Floats
 from spikeassay.core.wording import counted
-from spikeassay.report.panels import (
-    INK,
-    PALETTE,
-    Axis,
-    Heatmap,
-    Lines,
-    Mark,
-    Panel,
-    Points,
-)
+from spikeassay.report.panels import INK, PALETTE, Axis, Heatmap, Lines, Panel, Points
 from spikeassay.report.plotting import plot_panel, require_columns
 from spikeassay.report.wording import condition_names
 from spikeassay.stats.levels import SIGNIFICANCE_LEVEL
@@ -34,21 +26,26 @@ if TYPE_CHECKING:
 
 
 _ACCURACY = Axis("Balanced accuracy (%)", zero=True)
-_MOST_BANDS = 4
+_MOST_BANDS = 4  # more would hide each other
+_LABEL_WIDTH = 0.09  # the share of the axis that the last tick's label needs
 
 
-def _accuracy_lines(tables: Mapping[str, pd.DataFrame], x: str) -> list[Mark]:
-    lines: list[Mark] = []
+def _percentages(table: pd.DataFrame) -> Floats:
+    """The accuracy and its lower and upper limits."""
+    return 100 * table[["accuracy", "accuracy_low", "accuracy_high"]].to_numpy(np.float64).T
+
+
+def _accuracy_lines(tables: Mapping[str, pd.DataFrame], x: str) -> Iterator[Lines]:
     for (name, table), color in zip(tables.items(), cycle(PALETTE)):
-        accuracy, low, high = (
-            100 * table[["accuracy", "accuracy_low", "accuracy_high"]].to_numpy().T
-        )
-        if len(tables) > _MOST_BANDS:
-            low = high = None
-        lines.append(
-            Lines(table[x].to_numpy(), accuracy, low, high, (color,), (name,) * (len(tables) > 1))
-        )
-    return lines
+        accuracy, *band = _percentages(table)
+        low, high = band if len(tables) <= _MOST_BANDS else (None, None)
+        labels = (name,) if len(tables) > 1 else ()
+        yield Lines(table[x].to_numpy(), accuracy, low, high, (color,), labels)
+
+
+def _chance_line(x: ArrayLike, table: pd.DataFrame) -> Lines:
+    chance = np.full(np.shape(x), 100 * table["chance"].iloc[0])
+    return Lines(np.asarray(x), chance, colors=(INK,), labels=("chance",), dashed=True)
 
 
 def group_curves_panel(curves: Mapping[str, SizeCurve]) -> Panel:
@@ -56,9 +53,7 @@ def group_curves_panel(curves: Mapping[str, SizeCurve]) -> Panel:
     frame = size_curve_panel(max(curves.values(), key=lambda curve: curve.table["n_units"].max()))
     tables = {name: curve.table for name, curve in curves.items()}
     ends = (
-        Points(
-            table["n_units"].to_numpy()[-1:], 100 * table["accuracy"].to_numpy()[-1:], color=color
-        )
+        Points(table["n_units"].to_numpy()[-1:], _percentages(table)[0, -1:], color=color)
         for table, color in zip(tables.values(), cycle(PALETTE))
     )
     marks = (frame.marks[0], *_accuracy_lines(tables, "n_units"), *ends)
@@ -68,13 +63,6 @@ def group_curves_panel(curves: Mapping[str, SizeCurve]) -> Panel:
 def time_course_panel(courses: Mapping[str, pd.DataFrame]) -> Panel:
     """Accuracy in each bin, with dots where it is significant."""
     first = next(iter(courses.values()))
-    chance = Lines(
-        first["time"].to_numpy(),
-        100 * first["chance"].to_numpy(),
-        colors=(INK,),
-        labels=("chance",),
-        dashed=True,
-    )
     above = (table[table["p_value"] <= SIGNIFICANCE_LEVEL] for table in courses.values())
     dots = (
         Points(bins["time"].to_numpy(), 100 * bins["accuracy"].to_numpy(), color=color)
@@ -84,34 +72,27 @@ def time_course_panel(courses: Mapping[str, pd.DataFrame]) -> Panel:
         "Decoding over time",
         Axis("Time from event (s)"),
         _ACCURACY,
-        (chance, *_accuracy_lines(courses, "time"), *dots),
+        (_chance_line(first["time"], first), *_accuracy_lines(courses, "time"), *dots),
         f"Dots: above chance at a family-wise error of {SIGNIFICANCE_LEVEL:.0%}.",
     )
 
 
-def time_matrix_panel(matrix: xr.DataArray) -> Panel:
-    """Accuracy for each pair of training and test times."""
-    names = tuple(f"{time:.3g}" for time in matrix["train_time"].to_numpy())
-    return _matrix("Across time", matrix.to_numpy(), (names, names), "at (s)")
-
-
-def across_panel(table: pd.DataFrame) -> Panel:
-    """Accuracy for each pair of values trained and tested under."""
-    trained, tested = (
-        condition_names(pd.Index(table[side].unique())) for side in ("train", "test")
-    )
-    values = table["accuracy"].to_numpy().reshape(len(trained), len(tested))
-    return _matrix("Across conditions", values, (trained, tested), "under")
-
-
-def _matrix(title: str, accuracy: Array, names: tuple[tuple[str, ...], ...], word: str) -> Panel:
-    rows, columns = accuracy.shape
-    limits = (5 * np.floor(20 * accuracy.min()), 5 * np.floor(20 * accuracy.max()) + 5)
+def generalisation_panel(result: xr.DataArray | pd.DataFrame, group: str | None = None) -> Panel:
+    """Accuracy for each pair of times, or of values, that were trained and tested on."""
+    if isinstance(result, pd.DataFrame):
+        title, word, values = "Across conditions", "under", result["accuracy"]
+        trained, tested = (condition_names(pd.Index(result[s].unique())) for s in ("train", "test"))
+    else:
+        title, word, values = "Across time", "at (s)", result
+        trained = tested = tuple(f"{time:.3g}" for time in result["train_time"].to_numpy())
+    rows, columns = len(trained), len(tested)
+    accuracy = 100 * values.to_numpy().reshape(rows, columns)
+    limits = (accuracy.min() // 5 * 5, min(accuracy.max() // 5 * 5 + 5, 100))  # round to 5%
     return Panel(
-        title,
-        Axis(f"Tested {word}", (-0.5, columns - 0.5), np.arange(columns), names[1]),
-        Axis(f"Trained {word}", (-0.5, rows - 0.5), np.arange(rows), names[0]),
-        (Heatmap(100 * accuracy, (limits[0], min(limits[1], 100)), "Accuracy (%)"),),
+        title if group is None else f"{title}: {group}",
+        Axis(f"Tested {word}", (-0.5, columns - 0.5), np.arange(columns), tested),
+        Axis(f"Trained {word}", (-0.5, rows - 0.5), np.arange(rows), trained),
+        (Heatmap(accuracy, limits, "Accuracy (%)"),),
         "Balanced accuracy on held-out trials.",
     )
 
@@ -121,48 +102,34 @@ def separation_panels(curves: Mapping[str, SeparationCurve]) -> list[Panel]:
     corrected, classic = [], []
     for (name, curve), color in zip(curves.items(), cycle(PALETTE)):
         sizes, score, d2, error = curve.table[["n_units", "lda_score", "d2", "d2_se"]].to_numpy().T
-        labels = (name,) * (len(curves) > 1)
+        labels = (name,) if len(curves) > 1 else ()
         corrected.append(Lines(sizes, d2, d2 - error, d2 + error, (color,), labels))
         classic.append(Lines(sizes, score, colors=(color,), labels=labels))
-    size = Axis("Number of units", zero=True)
+    x = Axis("Number of units", zero=True)
+    d2_axis, score_axis = Axis("d'²", zero=True), Axis("Score (uncorrected)", zero=True)
+    d2_caption = "Mean over pairs of conditions, ± its standard error. Zero on noise."
+    score_caption = "It grows with the number of units even on noise."
     return [
-        Panel(
-            "Corrected d'²",
-            size,
-            Axis("d'²", zero=True),
-            tuple(corrected),
-            "Mean over pairs of conditions, ± its standard error. Zero on noise.",
-        ),
-        Panel(
-            "LDA score",
-            size,
-            Axis("Score (uncorrected)", zero=True),
-            tuple(classic),
-            "It grows with the number of units even on noise.",
-        ),
+        Panel("Corrected d'²", x, d2_axis, tuple(corrected), d2_caption),
+        Panel("LDA score", x, score_axis, tuple(classic), score_caption),
     ]
 
 
 def size_curve_panel(curve: SizeCurve) -> Panel:
     """Accuracy against the number of units, with its interval and chance."""
     sizes = curve.table["n_units"].to_numpy()
-    accuracy, low, high, chance = (
-        100 * curve.table[name].to_numpy(np.float64)
-        for name in ("accuracy", "accuracy_low", "accuracy_high", "chance")
-    )
-    single = sizes.size == 1
-    interval = ", with its 95% interval over trials" if np.isfinite(low).any() else ""
-    limits = (sizes[0] / 1.15, sizes[-1] * 1.15)
+    accuracy, low, high = _percentages(curve.table)
+    single, level = sizes.size == 1, f"{100 * curve.confidence_level:g}%"
+    interval = f", with its {level} interval over trials" if np.isfinite(low).any() else ""
+    limits = (sizes[0] / 1.15, sizes[-1] * 1.15)  # room for the end points
     # The whole population matters more than the power of two that would crowd its label.
-    ticks = sizes[(sizes == sizes[-1]) | (sizes * sizes[-1] ** 0.09 < sizes[-1])]
+    ticks = sizes[(sizes == sizes[-1]) | (sizes * sizes[-1] ** _LABEL_WIDTH < sizes[-1])]
     return Panel(
         "Decoding accuracy",
         Axis("Number of units", limits, ticks, tuple(map(str, ticks)), log=True),
-        Axis("Balanced accuracy (%)", zero=True),
+        _ACCURACY,
         (
-            Lines(
-                np.array(limits), chance[[0, -1]], colors=(INK,), labels=("chance",), dashed=True
-            ),
+            _chance_line(limits, curve.table),
             Lines(sizes, accuracy, low, high, labels=("held-out trials",)),
             Points(sizes, accuracy, low if single else None, high if single else None),
         ),
@@ -170,7 +137,7 @@ def size_curve_panel(curve: SizeCurve) -> Panel:
     )
 
 
-def confusion_panel(curve: SizeCurve, *, period: float | None = None) -> Panel:
+def confusion_panel(curve: SizeCurve, period: float | None = None) -> Panel:
     """Which conditions the largest population mistakes for which."""
     names = condition_names(curve.confusion.index, period)
     shares = 100 * curve.confusion.to_numpy(np.float64)
@@ -186,9 +153,27 @@ def confusion_panel(curve: SizeCurve, *, period: float | None = None) -> Panel:
 
 
 def plot_size_curve(curve: SizeCurve | Mapping[str, SizeCurve], *, ax: Axes | None = None) -> Axes:
-    """Plot accuracy against the number of units, with its 95% interval and chance.
+    """Plot accuracy against the number of units, with its interval and chance.
 
-    `curve` comes from `spikeassay.decoding.size_curve`, or from `group_curves`.
+    Parameters
+    ----------
+    curve
+        From `spikeassay.decoding.size_curve` or `spikeassay.decoding.group_curves`.
+    ax
+        The axes to draw on; by default those of a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> recording = sa.simulate.grating_experiment()
+    >>> counts = sa.align(recording.spikes, recording.trials)
+    >>> curve = sa.decoding.size_curve(counts, "direction", permutations=0)
+    >>> sa.report.plot_size_curve(curve).get_title("left")
+    'Decoding accuracy'
     """
     if isinstance(curve, Mapping):
         return plot_panel(group_curves_panel(curve), ax=ax)
@@ -196,25 +181,110 @@ def plot_size_curve(curve: SizeCurve | Mapping[str, SizeCurve], *, ax: Axes | No
 
 
 def plot_confusion(curve: SizeCurve, *, ax: Axes | None = None) -> Axes:
-    """Plot the confusion matrix of the largest population in `curve`."""
+    """Plot the confusion matrix of a size curve's largest population.
+
+    Parameters
+    ----------
+    curve
+        From `spikeassay.decoding.size_curve`.
+    ax
+        The axes to draw on; by default those of a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> recording = sa.simulate.grating_experiment()
+    >>> counts = sa.align(recording.spikes, recording.trials)
+    >>> curve = sa.decoding.size_curve(counts, "direction", permutations=0)
+    >>> sa.report.plot_confusion(curve).get_title("left")
+    'Confusion matrix'
+    """
     return plot_panel(confusion_panel(curve), ax=ax)
 
 
 def plot_decoding_over_time(course: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
-    """Plot accuracy by bin, from `spikeassay.decoding.time_course`."""
+    """Plot accuracy by time bin, with dots where it is above chance.
+
+    Parameters
+    ----------
+    course
+        From `spikeassay.decoding.time_course`.
+    ax
+        The axes to draw on; by default those of a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> recording = sa.simulate.grating_experiment()
+    >>> counts = sa.align(recording.spikes, recording.trials, bin=0.1)
+    >>> course = sa.decoding.time_course(counts, "direction", n_repeats=1)
+    >>> sa.report.plot_decoding_over_time(course).get_title("left")
+    'Decoding over time'
+    """
     require_columns(course, ["time", "accuracy"], "decoding.time_course")
     return plot_panel(time_course_panel({"": course}), ax=ax)
 
 
 def plot_generalisation(result: xr.DataArray | pd.DataFrame, *, ax: Axes | None = None) -> Axes:
-    """Plot the result of `spikeassay.decoding.time_matrix` or `spikeassay.decoding.across`."""
-    if isinstance(result, pd.DataFrame):
-        return plot_panel(across_panel(result), ax=ax)
-    return plot_panel(time_matrix_panel(result), ax=ax)
+    """Plot how well decoders generalise, across time or across a second column.
+
+    Parameters
+    ----------
+    result
+        From `spikeassay.decoding.time_matrix` or `spikeassay.decoding.across`.
+    ax
+        The axes to draw on; by default those of a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> recording = sa.simulate.grating_experiment()
+    >>> counts = sa.align(recording.spikes, recording.trials, bin=0.1)
+    >>> matrix = sa.decoding.time_matrix(counts, "direction", n_repeats=1)
+    >>> sa.report.plot_generalisation(matrix).get_title("left")
+    'Across time'
+    """
+    return plot_panel(generalisation_panel(result), ax=ax)
 
 
 def plot_separation(
     curve: SeparationCurve, *, corrected: bool = True, ax: Axes | None = None
 ) -> Axes:
-    """Plot corrected d'², or else the LDA score, from `spikeassay.decoding.separation_curve`."""
-    return plot_panel(separation_panels({"": curve})[not corrected], ax=ax)
+    """Plot the separation of conditions against the number of units.
+
+    Parameters
+    ----------
+    curve
+        From `spikeassay.decoding.separation_curve`.
+    corrected
+        Show corrected d'², or else the LDA score.
+    ax
+        The axes to draw on; by default those of a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> recording = sa.simulate.grating_experiment()
+    >>> counts = sa.align(recording.spikes, recording.trials)
+    >>> curve = sa.decoding.separation_curve(counts, "direction")
+    >>> sa.report.plot_separation(curve, corrected=False).get_title("left")
+    'LDA score'
+    """
+    d2, score = separation_panels({"": curve})
+    return plot_panel(d2 if corrected else score, ax=ax)

@@ -1,0 +1,64 @@
+"""The analyses of single units that ``spikeassay analyze`` runs on each recording."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import pandas as pd
+
+from spikeassay import information, tuning
+from spikeassay.commands.shared.options import RunOptions
+from spikeassay.commands.shared.run import with_unit_columns
+from spikeassay.commands.shared.sources import Loaded
+from spikeassay.core.logbook import logbook
+from spikeassay.core.results import Tables
+from spikeassay.stats.prepare import Prepared
+
+_FIT_RESAMPLES = 100  # each refits every unit, so a first look gets few
+
+
+@dataclass(frozen=True)
+class Analysis:
+    """The results for one recording.
+
+    Attributes
+    ----------
+    prepared
+        The counts that were analysed, not binned.
+    units, conditions
+        The tables of ``units.csv`` (indexed by unit) and ``conditions.csv``.
+    fits
+        Fitted tuning curves, if the label is an angle.
+    """
+
+    name: str
+    recording: Loaded
+    prepared: Prepared
+    units: pd.DataFrame
+    conditions: pd.DataFrame
+    fits: tuning.Fits | None
+
+    @classmethod
+    def of(cls, recording: Loaded, running: RunOptions) -> Analysis:
+        """Analyse each unit of a recording."""
+        data, fits, seed, jobs = recording.prepared(), None, running.seed, running.jobs
+        with logbook(recording.about):
+            rates, conditions = tuning.rates(data), tuning.condition_means(data)
+            bits = information.per_unit(
+                data, permutations=running.permutations, rng=seed, jobs=jobs
+            )
+            parts = [rates.drop(columns="sparseness"), bits.drop(columns="n_trials")]
+            parts.append(rates[["sparseness"]])
+            if data.period is not None:
+                parts.append(tuning.selectivity(data))
+                fits = tuning.fit(data, n_resamples=_FIT_RESAMPLES, rng=seed, jobs=jobs)
+        units = with_unit_columns(pd.concat(parts, axis=1), data)
+        return cls(recording.name, recording, data, units, conditions, fits)
+
+    @property
+    def tables(self) -> Tables:
+        """The CSV files."""
+        tables = {"units": self.units.reset_index(), "conditions": self.conditions}
+        if self.fits is not None:
+            tables["fits"] = self.fits.table.assign(q_value=self.units["q_value"]).reset_index()
+        return tables
