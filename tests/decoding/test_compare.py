@@ -34,7 +34,7 @@ def test_a_small_good_group_beats_a_large_poor_one_whatever_else_is_in_the_file(
     assert (alone.accuracy_a[0], alone.accuracy_b[0]) == (table.accuracy_a[0], table.accuracy_b[0])
 
 
-def test_recordings_of_one_group_each_are_dealt_whole(rng):
+def test_recordings_of_one_group_each_are_reassigned_whole(rng):
     recordings = [
         xr.DataArray(
             units(rng, 8, effect),

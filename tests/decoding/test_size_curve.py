@@ -9,6 +9,7 @@ from sklearn.model_selection import RepeatedStratifiedKFold, cross_val_score
 
 import spikeassay as sa
 from spikeassay.decoding.decoders.lda import LDA
+from spikeassay.decoding.splits import Split
 from spikeassay.decoding.subset_scores import Moments
 from spikeassay.stats.design import Design
 
@@ -34,14 +35,18 @@ def test_every_fast_path_equals_direct_refits(seed, n_units, n_classes):
     held_out = np.arange(36) % 3 == 0
     sizes, order = np.unique(rng.integers(1, n_units + 1, 5)), rng.permutation(n_units)
     expected = [refit(values, codes, held_out, order[:size]) for size in sizes]
-    learner, test, taught = LDA(values[~held_out], n_classes), values[held_out], codes[~held_out]
+    learner, test, train_codes = (
+        LDA(values[~held_out], n_classes),
+        values[held_out],
+        codes[~held_out],
+    )
     for orders in (order[None], np.tile(order, (4, 1))):
         np.testing.assert_array_equal(
-            learner.predict_subsets(test, taught, orders, sizes)[-1], expected
+            learner.predict_subsets(test, train_codes, orders, sizes)[-1], expected
         )
     for size, predictions in zip(sizes, expected, strict=True):
         for n_labellings in (1, 2, 20):
-            rule = learner.on(order[:size]).fit(np.tile(taught, (n_labellings, 1)))
+            rule = learner.on(order[:size]).fit(np.tile(train_codes, (n_labellings, 1)))
             np.testing.assert_array_equal(rule.predict(test[:, order[:size]])[-1], predictions)
 
 
@@ -55,7 +60,8 @@ def test_the_comparisons_kernel_equals_direct_refits(seed, size, n_classes):
         predicted[folds == fold] = refit(
             values[:, units], design.codes, folds == fold, np.arange(size)
         )
-    accuracy = Moments.of(values, design, folds).accuracies(units, diagonal=False)
+    split = Split(values[None], folds, design.codes[None])
+    accuracy = Moments.of(split, design).accuracies(units, diagonal=False)
     assert accuracy == pytest.approx(balanced_accuracy_score(design.codes, predicted))
 
 

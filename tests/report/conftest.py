@@ -1,49 +1,66 @@
 import shutil
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
 
 import pandas as pd
 import pytest
+from pynwb import NWBHDF5IO, NWBFile
 
 import spikeassay as sa
-from spikeassay.commands.analyze.page import Analysis, analysis_page
-from spikeassay.commands.decode.page import DecodingResults, with_decoding
-from spikeassay.core.align import count_responses
-from spikeassay.core.windows import find_windows
+from spikeassay.commands.analyze import analyze
+from spikeassay.commands.shared.options import ReadOptions, ResponseOptions, RunOptions
 
 
-def _analyse(source, label, *, trials=None, period=None, name="test", baseline=None):
-    spikes = windows = None
-    if trials is not None:
-        spikes, windows = source, find_windows(source, trials)
-        source = count_responses(spikes, windows, baseline=baseline)
-    prepared = sa.prepare(source, label, period=period)
-    tables = [
-        prepared.units,
-        sa.tuning.rates(prepared).drop(columns="n_trials"),
-        sa.information.per_unit(prepared, jobs=1),
-        *([sa.tuning.selectivity(prepared)] if period else []),
-    ]
-    conditions = sa.tuning.condition_means(prepared)
-    units = pd.concat(tables, axis=1)
-    return Analysis(name, prepared, units, conditions, spikes, windows)
+@dataclass(frozen=True)
+class Analysed:
+    """What a run of `analyze` returned and wrote."""
+
+    page: sa.report.Page
+    out: Path
+
+    @property
+    def units(self):
+        return pd.read_csv(self.out / "units.csv", index_col="unit")
+
+    @property
+    def conditions(self):
+        return pd.read_csv(self.out / "conditions.csv")
 
 
 @pytest.fixture(scope="session")
-def analyse():
-    """Analyse spikes (given trials) or a table of counts."""
-    return _analyse
+def nwb(tmp_path_factory):
+    """Write spikes and trials to an NWB file, and return its path."""
+
+    def write(spikes, trials, name="test"):
+        file = NWBFile("", name, datetime(2027, 1, 1, tzinfo=UTC))
+        for unit, train in enumerate(spikes.trains()):
+            observed = {} if spikes.observed is None else {"obs_intervals": spikes.observed[unit]}
+            file.add_unit(spike_times=train, **observed)
+        for column in trials.columns.difference(["start_time", "stop_time"]):
+            file.add_trial_column(column, "")
+        for row in trials.to_dict("records"):
+            file.add_trial(**row)
+        path = tmp_path_factory.mktemp("source") / f"{name}.nwb"
+        with NWBHDF5IO(path, "w") as writer:
+            writer.write(file)
+        return path
+
+    return write
 
 
 @pytest.fixture(scope="session")
-def page_of():
-    def describe(*analyses, notes=(), bin=None, baseline=None, command="", decode=True):
-        page = analysis_page(analyses, notes=notes, bin=bin, baseline=baseline, command=command)
-        if not decode:
-            return page
-        data = analyses[0].prepared
-        curves = {"all": sa.decoding.size_curve(data, n_subsets=10, jobs=1)}
-        return with_decoding(page, DecodingResults(data.label, data.period, "lda", curves))
+def analyse(tmp_path_factory):
+    """Run `spikeassay analyze` on some files."""
 
-    return describe
+    def run(*sources, label="stimulus", trials=None, **choice):
+        out = tmp_path_factory.mktemp("results") / "out"
+        choice, running = ResponseOptions(label=label, **choice), RunOptions(out=out, jobs=1)
+        reading = ReadOptions(trials=trials)
+        report = analyze(list(sources), choice=choice, running=running, reading=reading)
+        return Analysed(report.page, out)
+
+    return run
 
 
 @pytest.fixture(scope="session")
@@ -52,13 +69,19 @@ def experiment():
 
 
 @pytest.fixture(scope="session")
-def gratings(experiment):
-    return _analyse(experiment.spikes, "direction", trials=experiment.trials, period=360)
+def gratings_file(nwb, experiment):
+    return nwb(experiment.spikes, experiment.trials, "gratings")
 
 
 @pytest.fixture(scope="session")
-def curve(gratings):
-    return sa.decoding.size_curve(gratings.prepared, n_subsets=10, jobs=1)
+def gratings(analyse, gratings_file):
+    return analyse(gratings_file, label="direction", period=360)
+
+
+@pytest.fixture(scope="session")
+def curve(experiment):
+    counts = sa.align(experiment.spikes, experiment.trials)
+    return sa.decoding.size_curve(counts, "direction", n_subsets=10, jobs=1)
 
 
 @pytest.fixture(scope="session")
