@@ -147,5 +147,5 @@ def _find_condition(value: object, names: list[str], data: Prepared) -> int:
         asked = str(code_labels([asked], name=data.label, period=data.period).conditions[0])
     *known, code = code_labels([*names, asked], name=data.label).codes.tolist()
     if code in known:
-        return known.index(code)
+        return int(known.index(code))
     return names.index(find_name(str(value), names, what=f"value of {data.label}"))

@@ -89,6 +89,8 @@ def _curated_since(job: Job, read: set[Path]) -> bool:
 
 def _analyse(job: Job) -> str:
     """Run in a worker, which reads the files itself; return why it failed, or nothing."""
+    import scipy.linalg  # noqa: F401 (SciPy's own BLAS can only be limited once it is loaded)
+
     try:
         # A task is run again if its worker dies, perhaps just after finishing.
         if not _is_done(job):
