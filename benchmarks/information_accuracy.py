@@ -45,7 +45,7 @@ def estimate(families, levels, shape, n_cells, rivals, rng):
     for name in rivals:
         estimator, _, bins = name.partition(", ")
         n_bins = {"": None, "4 bins": 4, "fewer bins": min(20, shape[1] - 1)}[bins]
-        options = {"estimator": estimator, "n_bins": n_bins, "permutations": 1, "jobs": 1}
+        options = {"estimator": estimator, "n_bins": n_bins, "permutations": 0, "jobs": 1}
         table[name] = per_unit(*data, **options).info_bits
     return table.join(pd.concat(facts, ignore_index=True))
 

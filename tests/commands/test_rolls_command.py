@@ -132,3 +132,11 @@ def test_plots_show_the_tables():
     cells = sa.information.single_cell(INFOM[:, 1:], INFOM[:, 0])
     ax = sa.report.plot_information_per_spike(cells, ax=Figure().subplots())
     assert ax.get_xlabel() == "Sparseness a"
+
+
+def test_notes_and_methods_reach_the_report_and_messages_name_flags(run, monkeypatch):
+    monkeypatch.setattr("spikeassay.commands.rolls.files._MOST_HISTOGRAMS", 10)
+    assert "omits the bin counts" in run("rolls single", save(), "--out out --max-b 8")
+    assert "c=1 s=1" not in Path("out/infors.out").read_text()
+    assert "at most 8 bins" in Path("out/report.html").read_text(encoding="utf-8")
+    assert "--max-b 5000 is too many" in run("rolls single in.mat --out b --max-b 5000", fails=True)

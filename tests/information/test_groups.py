@@ -49,3 +49,19 @@ def test_a_pair_uses_the_trials_that_both_units_have(rng):
     counts = 1.0 + rng.poisson(3, (100, 3))
     counts[:20, 0] = counts[10:, 2] = np.nan
     assert sa.information.joint(counts, np.arange(100) % 2).n_trials.tolist() == [80, 0, 10]
+
+
+def test_a_sample_of_pairs_is_distinct_and_noted(rng):
+    counts, labels = rng.poisson(3, (40, 6)), np.arange(40) % 2
+    table = sa.information.joint(counts, labels, max_pairs=14)
+    assert len(set(table.units)) == 14
+    assert all(0 <= first < second < 6 for first, second in table.units)
+    assert table.notes == ("Of 15 pairs of units, a random 14 were analysed.",)
+    with pytest.raises(sa.InputError, match="not both"):
+        sa.information.joint(counts, labels, groups=[(0, 1)], max_pairs=14)
+
+
+def test_no_method_is_stated_if_no_group_could_be_measured(rng):
+    few, enough = (sa.information.joint(rng.poisson(3, (n, 2)), np.arange(n) % 2) for n in (6, 8))
+    assert few.methods == ()
+    assert "Pola" in enough.methods[0]

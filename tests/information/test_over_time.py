@@ -56,3 +56,27 @@ def test_each_unit_uses_its_own_trials(rng):
     assert course.units.loc[2].isna().all()
     with pytest.raises(sa.InputError, match="not binned"):
         sa.information.time_course(counts[..., 0], LABELS)
+
+
+def test_no_permutations_leave_the_bits_but_no_test_or_latency(rng):
+    counts = binned(rng.poisson(1 + LABELS[:, None, None], (120, 2, 12)))
+    tested, untested = (sa.information.time_course(counts, LABELS, permutations=n) for n in (99, 0))
+    assert tested.mean.p_cluster.eq(0.01).all()
+    assert tested.units.latency.notna().all()
+    np.testing.assert_array_equal(untested.bins.info_bits, tested.bins.info_bits)
+    assert untested.mean.p_cluster.isna().all()
+    assert untested.units[["p_value", "latency"]].isna().all(axis=None)
+    assert untested.notes[0].startswith("Latencies are left empty")
+    assert "cluster" in tested.methods[0]
+    assert "cluster" not in untested.methods[0]
+
+
+def test_intervals_follow_the_confidence_level(rng):
+    counts = binned(rng.poisson(1 + np.outer(LABELS, TIME > 0.1)[:, None], (120, 5, 12)))
+    wide, narrow = (
+        sa.information.time_course(counts, LABELS, confidence_level=level) for level in (0.95, 0.68)
+    )
+    for name, column in (("bins", "info_bits"), ("mean", "info_bits"), ("units", "latency")):
+        tables = getattr(narrow, name), getattr(wide, name)
+        widths = [(table[f"{column}_high"] - table[f"{column}_low"]).mean() for table in tables]
+        assert widths[0] / widths[1] == pytest.approx(0.5, abs=0.15)

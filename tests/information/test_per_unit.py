@@ -6,6 +6,7 @@ import pytest
 import xarray as xr
 from scipy.stats import norm
 
+from spikeassay import InputError
 from spikeassay.information import per_unit
 from spikeassay.simulate.families import known_cells
 
@@ -132,3 +133,46 @@ def test_sparse_bursty_noise_with_many_stimuli_has_no_information(rng):
     table = per_unit(counts, np.arange(1800) % 60, permutations=9)
     assert abs(table.info_bits.mean()) < 0.005
     assert coverage(table, 0) > 0.85
+
+
+def test_crossed_permutations_scatter_like_independent_ones(rng):
+    counts, labels = rng.poisson(4, 40), np.arange(40) % 2
+    p = np.array([per_unit(counts, labels, permutations=399, rng=i).p_value[0] for i in range(150)])
+    assert p.std() == pytest.approx(np.sqrt(p.mean() * (1 - p.mean()) / 400), rel=0.2)
+
+
+def test_no_permutations_mean_no_test_and_no_word_of_one(rng):
+    counts, labels = rng.poisson(4, (40, 3)), np.arange(40) % 2
+    tested, untested = (per_unit(counts, labels, permutations=n) for n in (9, 0))
+    assert untested[["p_value", "q_value"]].isna().all(axis=None)
+    np.testing.assert_array_equal(untested[BITS], tested[BITS])
+    assert untested.notes == ()
+    assert "permuting" in tested.methods[0]
+    assert "permuting" not in untested.methods[0]
+    with pytest.raises(InputError, match="permutations=-1 is too few"):
+        per_unit(counts, labels, permutations=-1)
+
+
+def test_the_methods_describe_the_estimator_that_ran(rng):
+    counts, labels = rng.poisson(4, (40, 3)), np.arange(40) % 2
+    (default,), (signed,) = per_unit(counts, labels).methods, per_unit(counts - 9, labels).methods
+    (nsb,) = per_unit(counts, labels, estimator="nsb").methods
+    assert ["logistic" in text for text in (default, signed, nsb)] == [True, True, False]
+    assert ["Rolls" in text for text in (default, signed, nsb)] == [True, False, True]
+    assert '"nsb" estimator, with a bin for each count.' in nsb
+    assert "the statistic was the plug-in information" in nsb
+
+
+@pytest.mark.parametrize(("level", "tolerance"), [(0.5, 0.07), (0.8, 0.05), (0.99, 0.012)])
+def test_intervals_cover_at_the_level_asked_for(level, tolerance):
+    cells = known_cells(600, 8, 40, profile="sharp", mean_count=(3, 20))
+    table = per_unit(cells.counts, cells.stimulus, permutations=0, confidence_level=level)
+    assert coverage(table, cells.bits) == pytest.approx(level, abs=tolerance)
+
+
+def test_angles_a_period_apart_are_pooled(rng):
+    angles = np.arange(80) % 4 * 90
+    counts = rng.poisson(2 + angles / 30)
+    pd.testing.assert_frame_equal(
+        per_unit(counts, angles, period=180), per_unit(counts, angles % 180)
+    )

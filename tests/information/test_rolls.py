@@ -77,6 +77,7 @@ def test_rate_measures_of_binary_flat_and_silent_cells():
     assert_allclose(units.bits_per_spike, [2, 0, np.nan], atol=1e-12)
     assert_allclose(units.breadth, [0, 1, np.nan], atol=1e-12)
     assert_allclose(units.mean_rate, [25, 14, 0])
+    assert_allclose(single_cell(responses, labels, window=(0.1, 0.6)).units.mean_rate, [25, 14, 0])
     assert units.best_stimulus.fillna("none").tolist() == ["c", "none", "none"]
     assert_allclose(result.stimuli["sem"], 0, atol=1e-12)
 
@@ -130,6 +131,7 @@ def test_scrambling_removes_shared_noise(rng):
     copies = np.tile(rng.normal(20 + 2 * labels, 2)[:, None], 12)
     same, apart = (population_curve(copies, labels, sizes=[12], scramble=s) for s in (False, True))
     assert same.table.percent_correct[0] < 78 < 90 < apart.table.percent_correct[0]
+    assert ["shuffled" in curve.methods[0] for curve in (same, apart)] == [False, True]
 
 
 def test_few_trials_are_noted(rng):
@@ -147,3 +149,7 @@ def test_bad_input_is_named(rng):
         single_cell(counts - 5, labels)
     with pytest.raises(InputError, match="from 1 to 3"):
         population_curve(counts, labels, sizes=[4])
+    with pytest.raises(InputError, match="not both"):
+        population_curve(counts, labels, niter_fact=3, n_subsets=3)
+    with pytest.raises(InputError, match=r"The window is \(0.5, 0.1\)"):
+        single_cell(counts, labels, window=(0.5, 0.1))

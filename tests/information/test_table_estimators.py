@@ -177,6 +177,8 @@ def test_bins_are_equal_in_width_or_count(rng):
         ({"estimator": "plugin"}, 'Did you mean "plug-in"'),
         ({"estimator": "nsb", "binning": "equal"}, 'no binning "equal"'),
         ({"estimator": "nsb", "n_bins": 1}, "n_bins=1 is too few"),
+        ({"estimator": "nsb", "confidence_level": 0.9}, "has no interval"),
+        ({"confidence_level": 95}, "confidence_level=95"),
         ({"n_bins": 4}, "uses no bins"),
         ({"estimator": "rolls"}, "go down to -3"),
     ],
