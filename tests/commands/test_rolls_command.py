@@ -121,7 +121,7 @@ def test_other_bad_input_is_named(run):
     savemat("other.mat", {"x": 1})
     assert "without num_c" in error("other.mat")
     Path("cut.mat").write_bytes(Path("in.mat").read_bytes()[:400])
-    assert "cannot be read" in error("cut.mat")
+    assert "cut short" in error("cut.mat")
     assert not Path("out").exists()
 
 

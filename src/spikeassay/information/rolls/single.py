@@ -112,7 +112,7 @@ def single_cell(
         raise InputError(
             f"{argument('max_bins', max_bins)} is too many. Give {_MOST_BINS} or fewer."
         )
-    seconds = np.diff(window)[0] if np.shape(window) == (2,) else window
+    seconds = np.diff(window)[0] if np.shape(window) == (2,) else np.asarray(window)
     if np.ndim(seconds) or not 0 < seconds < np.inf:
         raise InputError(f"The window is {window}. Give its start and stop, or length, in seconds.")
     data = firing(responses, label, period)
@@ -126,7 +126,7 @@ def single_cell(
         where = np.ix_(cohort.columns, conditions.get_indexer(cohort.design.conditions))
         bins = bin_responses(cohort.values, max_bins)
         histograms[where] = tables = tabulate(bins, max_bins, cohort.design)
-        measures = _information(tables) | _rate_measures(cohort, seconds)
+        measures = _information(tables) | _rate_measures(cohort, float(seconds))
         for name, column in by_unit.items():
             column[cohort.columns] = measures[name]
         for name, table in by_stimulus.items():
