@@ -85,7 +85,7 @@ def pool(
     tables = {"units": units, "recordings": recordings, "decoding": curves}
     if compared:
         tables["comparisons"] = _stack(compared, "column").assign(by=by)
-        _describe_comparisons(done, by, measures)
+        _note_caveats(done, by, measures)
     note("What each recording dropped or assumed is in its own report.")
     return Study(tables, done, list(metadata.columns), by, size, compared)
 
@@ -94,7 +94,7 @@ def _stack(tables: Tables, column: str) -> pd.DataFrame:
     return pd.concat(tables, names=[column]).reset_index(column).reset_index(drop=True)
 
 
-def _describe_comparisons(recordings: pd.DataFrame, by: str, measures: list[str]) -> None:
+def _note_caveats(recordings: pd.DataFrame, by: str, measures: list[str]) -> None:
     if unknown := recordings[by].isna().sum():
         note(f'Comparisons leave out {counted(unknown, "recording")} with no "{by}".')
     n_trials = recordings["n_trials"]
@@ -103,11 +103,6 @@ def _describe_comparisons(recordings: pd.DataFrame, by: str, measures: list[str]
             "Recordings differ in their numbers of trials, which accuracy and the share of tuned "
             "units depend on."
         )
-    state_method(
-        f"Groups were compared with one mean for each {by}, by Welch's t-test (paired where each "
-        f"was in both groups), with the false-discovery rate held at {SIGNIFICANCE_LEVEL:.0%} over "
-        "measures and pairs."
-    )
 
 
 def _by_recording(units: pd.DataFrame, curves: pd.DataFrame) -> tuple[pd.DataFrame, int]:
