@@ -181,7 +181,9 @@ def _from_cells(source: _Source, cells: Cells, axes: dict[str, int]) -> Recordin
     screening.note_dropped_times(times.size, spikes)
     if trials is None:
         return _with_events(source, spikes, columns)
-    spans = pd.Series(spikes.times).groupby(spikes.trial_ids).agg(["min", "max", "count"])
+    spans = (
+        pd.Series(spikes.times).groupby(np.asarray(spikes.trial_ids)).agg(["min", "max", "count"])
+    )
     if len(spans) >= max(len(trials) / 2, 4) and screening.trials_lie_apart(spans):
         spikes = replace(spikes, trial_ids=None)
         note("The spike times run on one clock: trials need their event times.")

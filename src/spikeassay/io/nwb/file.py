@@ -186,7 +186,8 @@ def _group_locations(table: h5py.Group) -> list[str]:
     groups = table.get("electrode_group")
     if groups is None or h5py.check_ref_dtype(groups.dtype) is None:
         return []
-    homes = [table.file[ref].attrs if ref else {} for ref in load_dataset(groups)]
+    held = (
+        table.file[ref].attrs.get("location", "") if ref else "" for ref in load_dataset(groups)
+    )
     # A location is one string, alone or in an array.
-    locations = [next(np.asarray(home.get("location"), object).flat, None) or "" for home in homes]
-    return to_words(locations, place_of(groups))
+    return to_words([next(np.asarray(each, object).flat, "") for each in held], place_of(groups))

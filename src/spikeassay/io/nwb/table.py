@@ -47,7 +47,8 @@ def ragged_offsets(table: h5py.Group, column: str) -> Ints:
             f"{place} does not divide {n_values:,} values among {n_rows:,} rows. The file is "
             "damaged: write it again."
         )
-    return np.minimum(offsets, n_values)
+    offsets[offsets > n_values] = n_values  # the file may be cut short
+    return offsets
 
 
 def read_columns(table: h5py.Group, skip: Collection[str] = ()) -> tuple[pd.DataFrame, list[str]]:

@@ -43,7 +43,7 @@ class Results(Mapping[str, pd.DataFrame]):
             table = pd.read_csv(path, dtype=text, keep_default_na=False, na_values=[""])
         except (OSError, ValueError) as error:
             raise InputError(f"{path} cannot be read ({error}). Run the command again.") from error
-        for column in table.select_dtypes("str").columns:
+        for column in [str(name) for name in table if table[name].dtype == "str"]:
             table[column] = table[column].map(as_written)
         return table.rename(columns=as_written)
 
