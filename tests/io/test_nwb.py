@@ -99,6 +99,4 @@ def test_text_is_utf8_and_other_bytes_are_reported(file, save):
     recording = sa.read(path)
     assert recording.trials["angle"].tolist() == ["90°", "±5"]
     assert recording.trials["side"].isna().all()
-    assert recording.notes == (
-        f"Took {path}, /intervals/trials/side as blank: its text is not in UTF-8.",
-    )
+    assert recording.notes == ("Took /intervals/trials/side as blank: its text is not in UTF-8.",)

@@ -19,12 +19,12 @@ _UNREADABLE = np.empty(1, "V1")
 def hdf5_variables(path: Path) -> Variables:
     """List the variables without reading their values."""
     with h5py.File(path, "r", locking=False) as file:
-        return {
-            node.name[1:].replace("/", "."): Variable(
-                _shape(node), _kind(node), partial(_load, path, node.name)
-            )
-            for node in _walk(file)
-        }
+        return {node.name[1:].replace("/", "."): _variable(path, node) for node in _walk(file)}
+
+
+def _variable(path: Path, node: Node) -> Variable:
+    kind = _kind(node)
+    return Variable(_shape(node, kind), kind, partial(_load, path, node.name))
 
 
 def _walk(group: h5py.Group) -> Iterator[Node]:
@@ -53,14 +53,16 @@ def _kind(node: Node) -> Kind:
     return "text" if _is_class(node, b"char") else kind_of(node.dtype)
 
 
-def _shape(node: Node) -> tuple[int, ...]:
+def _shape(node: Node, kind: Kind) -> tuple[int, ...]:
     if "MATLAB_sparse" in node.attrs:
         return int(node.attrs["MATLAB_sparse"]), len(node["jc"]) - 1
-    if _kind(node) == "object":
+    if kind == "object":
         return ()
     if node.attrs.get("MATLAB_empty"):  # it stores its shape in place of values
         return (0, 0)
-    return tuple(node.shape[-1:] if _is_class(node, b"char") else node.shape[::-1])
+    return tuple(
+        node.shape[-1:] if kind == "text" and _is_class(node, b"char") else node.shape[::-1]
+    )
 
 
 def _load(path: Path, name: str) -> Array:
@@ -89,7 +91,7 @@ def _value(file: h5py.File, node: Node, total: list[int]) -> Array:
 
 
 def _dense(node: h5py.Group) -> Array:
-    shape = _shape(node)
+    shape = _shape(node, "numbers")
     check_bytes(place_of(node), prod(shape) * 8)
     dense = np.zeros(shape)
     if "data" in node:

@@ -190,4 +190,4 @@ def _group_locations(table: h5py.Group) -> list[str]:
         table.file[ref].attrs.get("location", "") if ref else "" for ref in load_dataset(groups)
     )
     # A location is one string, alone or in an array.
-    return to_words([next(np.asarray(each, object).flat, "") for each in held], place_of(groups))
+    return to_words([next(np.asarray(each, object).flat, "") for each in held], groups.name)

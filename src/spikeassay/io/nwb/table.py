@@ -26,7 +26,7 @@ def find_tables(group: h5py.Group) -> Iterator[h5py.Group]:
 
 def load_words(dataset: h5py.Dataset) -> list[str]:
     """Read a dataset of strings."""
-    return to_words(load_dataset(dataset).ravel().tolist(), place_of(dataset))
+    return to_words(load_dataset(dataset).ravel().tolist(), dataset.name)
 
 
 def ragged_offsets(table: h5py.Group, column: str) -> Ints:
@@ -56,7 +56,7 @@ def read_columns(table: h5py.Group, skip: Collection[str] = ()) -> tuple[pd.Data
     ids = table["id"]
     is_named = ids.dtype.kind in "OS"
     index = pd.Index(load_words(ids) if is_named else load_dataset(ids).ravel().astype(np.int64))
-    declared = to_words(np.ravel(table.attrs.get("colnames", [])).tolist(), place_of(table))
+    declared = to_words(np.ravel(table.attrs.get("colnames", [])).tolist(), "colnames")
     columns, others = {}, []
     for name in dict.fromkeys([*declared, *table]):
         is_index = name.endswith("_index") and name.removesuffix("_index") in table
