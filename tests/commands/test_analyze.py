@@ -173,3 +173,13 @@ def test_groups_are_compared_and_decode_writes_every_part(run, experiment):
     ):
         assert set(pd.read_csv(f"b/{name}.csv").group) == {"LM", "V1"}
     assert len(pd.read_csv("b/time_matrix.csv")) == 2 * 5 * 5
+
+
+def test_no_permutations_mean_no_test_anywhere(run, rng):
+    np.savez("binned.npz", counts=rng.poisson(3, (80, 4, 2)), kind=np.arange(80) % 20)
+    Path("areas.csv").write_text("unit,area\n0,a\n1,a\n2,b\n3,b\n")
+    source = "binned.npz --axes trial,unit,time --time-axis 0 0.1 --unit-table areas.csv"
+    said = run("analyze", source, "--label kind --group area --permutations 0 --out out")
+    assert "their differences were not tested" in said
+    for name in ("units", "decoding", "decoding_time", "comparisons"):
+        assert pd.read_csv(f"out/{name}.csv").p_value.isna().all()
