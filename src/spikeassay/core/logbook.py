@@ -64,7 +64,8 @@ def logbook(about: str | None = None, *, private: bool = False) -> Iterator[Logb
     finally:
         _open.reset(token)
     if not private:
-        note(*(f"{about}: {sentence}" if about else sentence for sentence in book.notes))
+        prefix = f"{about}: " if about else ""  # once, though an inner block was about the same
+        note(*(prefix + sentence.removeprefix(prefix) for sentence in book.notes))
         state_method(*book.methods)
 
 

@@ -47,7 +47,7 @@ def accuracy_columns(
     n_replicates = design.n_conditions**2 / np.sum(1 / design.replicates)
     degenerate = (variance < _NO_VARIANCE) | (binomial == 0)
     n_effective = np.where(degenerate, n_replicates, binomial / np.where(degenerate, 1, variance))
-    critical = critical_value(confidence_level, max(np.sum(design.replicates - 1), 1))
+    critical = critical_value(confidence_level, np.sum(design.replicates - 1).clip(1))
     low, high = wilson_interval(accuracy, n_effective, critical)
     if np.isfinite(low).any():
         state_method(
@@ -62,8 +62,8 @@ def confusion_matrix(predictions: Array, design: Design) -> pd.DataFrame:
     """The share of each condition decoded as each condition, from codes ``(..., trial)``."""
     k = design.n_conditions
     counts = np.bincount((design.codes * k + predictions).ravel(), minlength=k * k).reshape(k, k)
-    names = (design.conditions.rename(side) for side in ("true", "predicted"))
-    return pd.DataFrame(counts / counts.sum(axis=1, keepdims=True), *names)
+    true, predicted = design.conditions.rename("true"), design.conditions.rename("predicted")
+    return pd.DataFrame(counts / counts.sum(axis=1, keepdims=True), true, predicted)
 
 
 def long_form(matrix: pd.DataFrame, value: str) -> pd.DataFrame:

@@ -33,7 +33,7 @@ class Fold:
 
     def train(self, bin: int = 0) -> Array:
         """Give the training responses ``(trial, unit)``."""
-        return self.values[bin, self.train_trials]
+        return np.asarray(self.values[bin, self.train_trials])
 
     def test(self, bin: int | slice = 0) -> Array:
         """Give the held-out responses ``([bin,] trial, unit)``."""

@@ -44,7 +44,7 @@ class Validation:
         return self.permutations != 0 and self.population.testable
 
     def repeats(self, subject: str, rng: np.random.Generator, test: str = "") -> Iterator[Split]:
-        """Draw a split for each repeat, and state the method.
+        """Draw a split for each repeat, and after the last state the method.
 
         `subject` says what is measured, and `test` ends the sentence on how it is tested.
         """

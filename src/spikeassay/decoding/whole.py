@@ -151,7 +151,10 @@ def decode(
     (p_value,), _ = validation.test(accuracy, (1,), generator)
     trials = population.trials
     return Decoded(
-        **{name: float(value) for name, value in columns.items()},
+        accuracy=float(columns["accuracy"]),
+        accuracy_low=float(columns["accuracy_low"]),
+        accuracy_high=float(columns["accuracy_high"]),
+        chance=float(columns["chance"]),
         p_value=float(p_value),
         confusion=confusion_matrix(predicted, design),
         predictions=None if trials is None else _by_trial(predicted, design, trials.index),

@@ -149,7 +149,8 @@ def _rows(analysis: Analysis, drawn: list[bool], n_drawn: int) -> Iterator[Row]:
     layout = condition_axis(conditions, prepared.label, period)
     means, sems = np.full((2, len(ids), len(conditions)), np.nan)
     table = analysis.conditions
-    cells = ids.get_indexer(table["unit"]), conditions.get_indexer(table["condition"])
+    rows = ids.get_indexer(pd.Index(table["unit"]))
+    cells = rows, conditions.get_indexer(pd.Index(table["condition"]))
     means[cells], sems[cells] = table["mean"], table["sem"]
     aligned, quantity = None, "Response"
     if (spikes := recording.spikes) is not None and (windows := recording.windows) is not None:

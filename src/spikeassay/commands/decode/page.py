@@ -1,6 +1,6 @@
 """Reporting decoding: the population's part of ``analyze``, and all of ``spikeassay decode``."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -9,7 +9,7 @@ import pandas as pd
 from spikeassay.commands.decode.groups import EVERY_UNIT, Decoding
 from spikeassay.commands.shared.sources import Loaded
 from spikeassay.core.wording import counted, listed, percent
-from spikeassay.decoding import SizeCurve
+from spikeassay.decoding import SizeCurve, TimeMatrix
 from spikeassay.report.figures import decoding as panels
 from spikeassay.report.page import Column, Page, Section, Table
 from spikeassay.report.panels import Panel
@@ -53,9 +53,10 @@ def _figures(results: Decoding) -> list[Panel]:
 def _details(results: Decoding) -> Iterator[Section]:
     if results.comparisons is not None and len(results.comparisons):
         yield Section("Groups at equal size", tables=[_comparisons(results.comparisons)])
+    kinds: list[Mapping[str, TimeMatrix | pd.DataFrame]] = [results.matrices, results.across]
     figures = [
         panels.generalisation_panel(result, None if results.comparisons is None else group)
-        for by_group in (results.matrices, results.across)
+        for by_group in kinds
         for group, result in list(by_group.items())[:_MOST_MATRICES]
     ]
     if figures:

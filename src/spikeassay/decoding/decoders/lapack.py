@@ -30,7 +30,7 @@ def checked(routine: Callable[..., Any], *arrays: Array, **options: object) -> l
     """Call a routine of `scipy.linalg.lapack`, and return its results without the status."""
     *results, status = routine(*arrays, **options)
     _require_success(status)
-    return results
+    return list(results)
 
 
 def _require_success(status: int) -> None:

@@ -32,7 +32,7 @@ _LABEL_WIDTH = 0.09  # the share of the axis that the last tick's label needs
 
 def _percentages(table: pd.DataFrame) -> Floats:
     """The accuracy and its lower and upper limits."""
-    return 100 * table[["accuracy", "accuracy_low", "accuracy_high"]].to_numpy(np.float64).T
+    return np.asarray(100 * table[["accuracy", "accuracy_low", "accuracy_high"]], np.float64).T
 
 
 def _accuracy_lines(tables: Mapping[str, pd.DataFrame], x: str) -> Iterator[Lines]:
@@ -80,13 +80,13 @@ def time_course_panel(courses: Mapping[str, pd.DataFrame]) -> Panel:
 def generalisation_panel(result: xr.DataArray | pd.DataFrame, group: str | None = None) -> Panel:
     """Accuracy for each pair of times, or of values, that were trained and tested on."""
     if isinstance(result, pd.DataFrame):
-        title, word, values = "Across conditions", "under", result["accuracy"]
+        title, word, values = "Across conditions", "under", result["accuracy"].to_numpy()
         trained, tested = (condition_names(pd.Index(result[s].unique())) for s in ("train", "test"))
     else:
-        title, word, values = "Across time", "at (s)", result
+        title, word, values = "Across time", "at (s)", result.to_numpy()
         trained = tested = tuple(f"{time:.3g}" for time in result["train_time"].to_numpy())
     rows, columns = len(trained), len(tested)
-    accuracy = 100 * values.to_numpy().reshape(rows, columns)
+    accuracy = 100 * values.reshape(rows, columns)
     limits = (accuracy.min() // 5 * 5, min(accuracy.max() // 5 * 5 + 5, 100))  # round to 5%
     return Panel(
         title if group is None else f"{title}: {group}",
