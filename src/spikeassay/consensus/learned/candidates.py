@@ -58,8 +58,9 @@ class Links:
         shared = table[candidate, node]
         mine, theirs = sets.sizes[candidate], events.of_node.sizes[node]
         shares = shared / mine, shared / theirs, shared / (mine + theirs - shared)
+        columns: tuple[Array, ...] = (candidate, node, shared, *shares)
         linked = shared >= LEAST_SHARE * np.minimum(mine, theirs)
-        return cls(*(column[linked] for column in (candidate, node, shared, *shares)))
+        return cls(*(column[linked] for column in columns))
 
     def take(self, kept: Ints, n_candidates: int) -> Links:
         """Keep the links of some candidates, which are renumbered."""

@@ -40,7 +40,7 @@ class Truth:
 
     def matches(self, sets: Sets) -> Array:
         """``(set, neuron)``: the events that they share."""
-        return (self._indicator(sets) @ self._indicator(self.events).T).toarray()
+        return np.asarray((self._indicator(sets) @ self._indicator(self.events).T).toarray())
 
     def _indicator(self, sets: Sets) -> csr_array:
         ones = np.ones(sets.items.size, np.int32)

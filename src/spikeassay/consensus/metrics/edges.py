@@ -178,7 +178,7 @@ def _dip_widths(autos: Floats) -> Ints:
     # A shoulder must be at least 0.5 high; that level is halved until one is.
     level = 2 ** np.floor(np.log2(heights.max(axis=1, keepdims=True).clip(1e-9, 0.5)))
     high = heights >= level
-    return np.where(high.any(axis=1), high.argmax(axis=1) + 2, side.shape[1] - 1)
+    return np.asarray(np.where(high.any(axis=1), high.argmax(axis=1) + 2, side.shape[1] - 1))
 
 
 def _correlogram_differences(nodes: Nodes, a: Ints, b: Ints, shift: Ints, blank: int) -> Floats:
