@@ -39,7 +39,11 @@ def test_each_note_comes_once_under_its_recordings_name(reports, command):
         'left: Dropped 1 trial with no value of "direction".'
     ]
     assert [note.split(":")[0] for note in page.notes if "No window" in note] == list(N_UNITS)
-    methods = " ".join(page.methods)
+
+
+@pytest.mark.parametrize("command", ["analyze", "decode", "information"])
+def test_the_methods_count_each_recordings_units_and_trials(reports, command):
+    methods = " ".join(reports[command].page.methods)
     assert "3 units in left on 59 trials" in methods and "2 units in right on 60 trials" in methods
 
 
