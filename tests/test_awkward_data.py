@@ -1,6 +1,6 @@
-"""On awkward data every analysis gives a result or an InputError: no crash, no warning."""
+"""What every analysis gives on awkward data: no crash, no warning, and the outcome in the table."""
 
-from contextlib import suppress
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -14,7 +14,7 @@ ANALYSES = {
     "condition_means": lambda r: sa.tuning.condition_means(r, A),
     "rates": lambda r: sa.tuning.rates(r, A),
     "selectivity": lambda r: sa.tuning.selectivity(r, A, period=360, permutations=19),
-    "fit": lambda r: sa.tuning.fit(r, A, period=360, n_resamples=10).curves([0, 90]),
+    "fit": lambda r: sa.tuning.fit(r, A, period=360, n_resamples=10),
     "bootstrap": lambda r: sa.tuning.bootstrap(
         r, A, index="orientation_vector", period=360, method="bca", n_resamples=20
     ),
@@ -87,31 +87,69 @@ def responses(case):
     )
 
 
-@pytest.mark.parametrize(
-    "case",
-    [
-        "plain",
-        "two trials each",
-        "a rare condition",
-        "one block each",
-        "two blocks each",
-        "one unit",
-        "wide",
-        "wide and silent",
-        "one bin",
-        "silent",
-        "noise-free",
-        "one spike",
-        "missing",
-        "all missing",
-        "tiny and negative",
-        "huge",
-    ],
-)
+REFUSALS = {
+    "unobserved": "No unit was observed|no unit was observed|has none",
+    "negative": "Rolls's methods need|needs counts|Give spike counts",
+    "no rate": "No unit has a positive mean response",
+    "few trials": "need at least 3 each|has 2 trials of every condition",
+    "one group": "needs two or more groups of units, and has 0",
+    "no variance": "needs a unit that varies",
+}
+# Each result's main estimate is the first of these columns that it has, with its range.
+ESTIMATES = {
+    "accuracy": (0, 1),
+    "difference": (-1, 1),
+    "ideal": (0, 1),
+    "info_bits": (-np.inf, np.inf),
+    "info_ml_bits": (-np.inf, np.inf),
+    "joint_bits": (-np.inf, np.inf),
+    "orientation_vector_raw": (0, np.inf),
+    "sparseness": (0, 1),
+    "r_squared": (-np.inf, 1),
+    "estimate": (0, np.inf),
+    "kruskal_H": (0, np.inf),
+    "z": (-np.inf, np.inf),
+    "d2": (-np.inf, np.inf),
+    "mean": (-np.inf, np.inf),
+}
+EXPECTED = pd.read_csv(Path(__file__).with_name("awkward_outcomes.csv"), index_col="analysis")
+
+
+def outcome(result):
+    """Sum a result up, as in "chance +p": what its estimates are, and whether it has p values."""
+    if not (tables := list(result.tables.values())) or tables[0].empty:
+        return "no rows"
+    table = tables[0].reset_index(drop=True)
+    name = next(name for name in ESTIMATES if name in table)
+    values, (low, high) = table[name].dropna(), ESTIMATES[name]
+    assert values.between(low - 1e-9, high + 1e-9).all()
+    if values.empty:
+        kind = "empty"
+    elif np.isinf(values).any():
+        kind = "infinite"
+    elif (values.abs() < 1e-12).all():
+        kind = "zero"
+    elif name == "accuracy" and np.allclose(table[name], table.get("chance", 1 / 8)):
+        kind = "chance"
+    elif high == 1 and (values == 1).all():
+        kind = "perfect"
+    else:
+        kind = "numbers"
+    if 0 < len(values) < len(table):
+        kind += f" in {len(values)}/{len(table)}"
+    tests = table.filter(regex="^(p_value|p_cluster|orientation_p|gain_p)$").stack().dropna()
+    assert tests.between(0, 1).all()
+    return f"{kind} +p" if len(tests) else kind
+
+
+@pytest.mark.parametrize("case", EXPECTED.columns)
 @pytest.mark.parametrize("analysis", ANALYSES)
-def test_a_result_or_a_clear_refusal(analysis, case):
-    given = responses(case)
+def test_outcome(analysis, case):
+    given, expected = responses(case), EXPECTED.loc[analysis, case]
     before = given.copy()
-    with suppress(() if case == "plain" else sa.InputError):
-        assert ANALYSES[analysis](given) is not None
+    if expected in REFUSALS:
+        with pytest.raises(sa.InputError, match=REFUSALS[expected]):
+            ANALYSES[analysis](given)
+    else:
+        assert outcome(ANALYSES[analysis](given)) == expected
     assert given.identical(before)

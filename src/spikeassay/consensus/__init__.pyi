@@ -1,6 +1,5 @@
 from . import graph_method as graph_method
 from .learned.model import Model as Model
-from .learned.training import train as train
 from .merging import merge as merge
 from .metrics.edges import edges as edges
 from .metrics.units import quality as quality
@@ -8,3 +7,4 @@ from .metrics.waveforms import with_waveforms as with_waveforms
 from .result import Merged as Merged
 from .scoring import Score as Score
 from .scoring import score as score
+from .training import train as train

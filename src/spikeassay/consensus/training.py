@@ -1,4 +1,4 @@
-"""Fitting the default method's networks to recordings with ground truth."""
+"""Fitting both methods' models to recordings with ground truth."""
 
 from collections.abc import Sequence
 from contextlib import suppress
