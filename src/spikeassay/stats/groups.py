@@ -6,7 +6,7 @@ from itertools import combinations
 
 import numpy as np
 import pandas as pd
-from scipy.stats import ttest_ind, ttest_rel
+import scipy as sp  # loads scipy.stats, which takes half a second, only when a test is run
 
 from spikeassay.core.errors import find_name
 from spikeassay.core.labels import code_labels
@@ -102,6 +102,6 @@ def _t_test(a: pd.Series, b: pd.Series, confidence_level: float) -> tuple[float,
         # SciPy warns of a group whose values are all equal, which the test allows.
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Precision loss", RuntimeWarning)
-            test = ttest_rel(a, b) if paired else ttest_ind(a, b, equal_var=False)
+            test = sp.stats.ttest_rel(a, b) if paired else sp.stats.ttest_ind(a, b, equal_var=False)
         (low, high), p = test.confidence_interval(confidence_level), test.pvalue
     return len(a), len(b), a.mean(), b.mean(), a.mean() - b.mean(), low, high, p, paired

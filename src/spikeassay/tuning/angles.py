@@ -100,7 +100,8 @@ def selectivity(
     unsubtracted = list(data.before_subtraction().cohorts())
     for cohort, counts in zip(data.cohorts(), unsubtracted, strict=True):
         means = cohort.design.means(cohort.values).mean - resting[cohort.columns]
-        curves = Curves(_degrees(cohort), data.period, means.clip(0) if clip else means)
+        degrees = cohort.design.conditions.to_numpy(np.float64)
+        curves = Curves(degrees, data.period, means.clip(0) if clip else means)
         measures = {name: index(curves) for name, index in PEAK_INDICES.items() if name in table}
         measures.update(_vector_measures(counts, curves, kinds, confidence_level))
         caveats.update(dict(_caveats(curves, measures, kinds)))
@@ -128,10 +129,6 @@ def prepare_angles(responses: Data, label: Label, period: float | None) -> Prepa
     if data.period is None:
         raise InputError("Angles need a period: 360 for directions, 180 for orientations.")
     return data
-
-
-def _degrees(cohort: Cohort) -> Floats:
-    return cohort.design.conditions.to_numpy(np.float64)
 
 
 def _columns(kind: str, permutations: int | None) -> list[str]:
@@ -169,14 +166,16 @@ def _vector_measures(
 
 def _vector_tests(cohort: Cohort, kind: str) -> Tests | None:
     """The permutation tests of the vector's length |Z|, if the angles allow a vector."""
-    if (directions := vectors.phasors(_degrees(cohort), vectors.HARMONICS[kind])) is None:
+    design, degrees = cohort.design, cohort.design.conditions.to_numpy(np.float64)
+    if (directions := vectors.phasors(degrees, vectors.HARMONICS[kind])) is None:
         return None
-    design, weights = cohort.design, directions / cohort.design.counts
+    weights = directions / design.counts
 
     def length(labellings: Array, chosen: Ints) -> Array:
         values = cohort.values.take(chosen, axis=1)
         values = values - values.mean(axis=0, dtype=np.float64)
-        return np.hypot(weights.real[labellings] @ values, weights.imag[labellings] @ values)
+        x, y = weights.real[labellings] @ values, weights.imag[labellings] @ values
+        return np.asarray(np.sqrt(x * x + y * y))
 
     return Tests(design, cohort.columns, length, _PERMUTATIONS_AT_ONCE, atol=vectors.ROUNDING)
 
@@ -192,7 +191,7 @@ def _caveats(
     yield "Some mean responses are negative in {}, so OSI and DSI may exceed 1.", negative.sum()
     for kind in kinds:
         name, away = _CLASSIC_COLUMNS[kind][0], 180 // vectors.HARMONICS[kind]
-        empty = np.sum(np.isnan(measures[name]) & (peak > 0))
+        empty = int(np.sum(np.isnan(measures[name]) & (peak > 0)))
         yield f"{name.upper()} is empty for {{}}: no angle lies {away}° from the peak.", empty
         uneven = (
             f"The {kind} vector is empty for {{}}: without three or more evenly spaced {kind}s, "

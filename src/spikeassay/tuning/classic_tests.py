@@ -18,7 +18,7 @@ def complete_repeats(values: Array, design: Design) -> Floats:
     replicates = sum_by(values, np.arange(lengths.size).repeat(lengths)) / lengths[:, None]
     by_angle = np.argsort(design.codes[design.replicate_starts], kind="stable")
     first = np.cumsum(design.replicates) - design.replicates
-    return replicates[by_angle[first + np.arange(design.replicates.min())[:, None]]]
+    return np.asarray(replicates[by_angle[first + np.arange(design.replicates.min())[:, None]]])
 
 
 def hotelling_p(repeats: Floats, directions: Phasors) -> Floats:

@@ -1,5 +1,6 @@
 """Indices that sum up a pair of counts."""
 
+from collections.abc import Callable
 from typing import Literal
 
 import numpy as np
@@ -14,7 +15,7 @@ from spikeassay.core.wording import counted
 
 Kind = Literal["fraction", "ratio", "difference", "contrast"]
 
-_FORMULAS = {
+_FORMULAS: dict[str, tuple[str, Callable[[Floats, Floats], Floats]]] = {
     "fraction": ("{a}/({a} + {b})", lambda a, b: a / (a + b)),
     "ratio": ("{a}/{b}", lambda a, b: a / b),
     "difference": ("{a} − {b}", lambda a, b: a - b),
@@ -95,14 +96,13 @@ def count_index(
         )
     name = f"{name_a}_fraction" if chosen == "fraction" else f"{name_a}_{name_b}_{chosen}"
     index = CountIndex(values, rows[0] if rows else None, name=name)
-    index.attrs["formula"] = formula.format(a=name_a, b=name_b)
+    index.attrs = {"formula": formula.format(a=name_a, b=name_b)}
     state_method(f"Each pair of counts was summed up as {name} = {index.attrs['formula']}.")
     return index
 
 
 def _name_of(counts: ArrayLike, otherwise: str) -> str:
-    name = getattr(counts, "name", None)
-    return name if isinstance(name, str) else otherwise
+    return name if isinstance(name := getattr(counts, "name", None), str) else otherwise
 
 
 def _as_counts(counts: ArrayLike, name: str) -> Floats:

@@ -68,7 +68,7 @@ def _vector(curves: Curves, harmonic: int, corrected: bool) -> Array:
         return np.full(curves.mean.shape[1], np.nan)
     if not corrected or curves.variance is None:
         return raw_length(curves.mean, directions)
-    return np.sqrt(squared_length(curves.mean, curves.variance, directions).clip(0))
+    return np.asarray(np.sqrt(squared_length(curves.mean, curves.variance, directions).clip(0)))
 
 
 PEAK_INDICES: dict[str, Callable[[Curves], Array]] = {

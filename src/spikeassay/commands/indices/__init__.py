@@ -8,7 +8,7 @@ import spikeassay as sa
 from spikeassay.commands import shared
 from spikeassay.commands.shared.options import OptionalOutput, flags
 from spikeassay.commands.shared.terminal import Report
-from spikeassay.core.logbook import inherit, note
+from spikeassay.core.logbook import note
 from spikeassay.core.wording import listed
 
 
@@ -63,7 +63,6 @@ def indices(
 
     with shared.start("indices", tables, output, options) as run:
         pairs = read_count_pairs(tables, columns=options.columns, group=options.group)
-        inherit(pairs)
         rows, names = pairs.rows, options.names or pairs.names
         if names[0] == names[1]:
             raise sa.InputError(f'Both counts are called "{names[0]}". Give two different --names.')

@@ -23,15 +23,14 @@ if TYPE_CHECKING:
 
 Kind = Literal["orientation", "direction"]
 
+_KINDS: dict[object, tuple[Kind, ...]] = {180: ("orientation",), 360: ("orientation", "direction")}
 _SECTORS = 12  # of 30° for directions, and 15° for orientations
 _MOST_CELLS = 2000  # more would only cover each other
 
 
 def angle_kinds(period: float | None) -> tuple[Kind, ...]:
     """The kinds of selectivity that angles with this period have."""
-    if period is None:
-        return ()
-    return ("orientation", "direction") if period == 360 else ("orientation",)
+    return _KINDS.get(period, ())
 
 
 def selective(units: pd.DataFrame, kind: Kind) -> Bools:

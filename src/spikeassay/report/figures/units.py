@@ -165,9 +165,7 @@ def _subsample(counts: Ints, most_spikes: int | None, most_trials: int | None) -
         rows = (2 * np.arange(n) + 1) * counts.size // max(2 * n, 1)
         total = counts[rows].sum()
         if most_spikes is None or total <= most_spikes or n <= 1:
-            shown = np.zeros(counts.size, bool)
-            shown[rows] = True
-            return shown
+            return np.bincount(rows, minlength=counts.size) > 0
         n = max(int(n * most_spikes / total), 1)
 
 

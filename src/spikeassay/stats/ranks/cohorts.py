@@ -19,6 +19,7 @@ from spikeassay.stats.sums import shuffled_sums
 
 _UNITS_AT_ONCE = 256  # their ranks stay in the processor's cache from one permutation to the next
 _NUMBERS_AT_ONCE = 2**21  # 16 MB
+_TIE = 1e-9  # what rounding may leave of a difference of mean ranks that is truly zero
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,13 +40,10 @@ class Ranked(Cohort):
     places: Ints
 
     @property
-    def sizes(self) -> Floats:
-        """The trials of each condition of the whole recording; NaN if the cohort lacks it."""
-        return np.where(self.places < 0, np.nan, self.design.counts[self.places])
-
-    def mean_ranks(self, sums: Floats) -> Floats:
-        """Turn ``(..., condition, unit)`` sums into centred means, for the conditions of `sizes`."""
-        return np.asarray(sums[..., self.places, :] / self.sizes[:, None])
+    def averaging(self) -> Floats:
+        """Weights that turn `sums` into a mean for each condition of the recording, or NaN."""
+        sizes = np.where(self.places < 0, np.nan, self.design.counts[self.places])
+        return np.asarray(np.eye(self.design.n_conditions)[self.places] / sizes[:, None])
 
     def tests(self, statistic: Callable[[Floats], Floats], wanted: Bools | bool) -> Iterator[Tests]:
         """Yield the tests of the `wanted` units, for a statistic ``(..., unit, ...)`` of `sums`."""
@@ -54,12 +52,12 @@ class Ranked(Cohort):
             ranks = np.ascontiguousarray(self.ranks[:, units[chosen]], np.float64)
             return statistic(shuffled_sums(ranks, labellings, self.design.n_conditions))
 
-        tested = np.flatnonzero(wanted & ~np.isnan(self.variance))
+        design, tested = self.design, np.flatnonzero(wanted & ~np.isnan(self.variance))
         for first in range(0, tested.size, _UNITS_AT_ONCE):
             units = tested[first : first + _UNITS_AT_ONCE]
             sums = self.sums[:, units]
             at_once = _NUMBERS_AT_ONCE // (self.rows.size + sums.size + statistic(sums).size)
-            yield Tests(self.design, self.columns[units], partial(permuted, units), at_once)
+            yield Tests(design, self.columns[units], partial(permuted, units), at_once, atol=_TIE)
 
 
 def prepare_for_ranks(responses: Data, label: Label, period: float | None) -> Prepared:

@@ -17,7 +17,7 @@ from spikeassay.core.errors import InputError, find_name
 from spikeassay.core.logbook import logged, note, state_method
 from spikeassay.core.results import ResultFrame
 from spikeassay.core.wording import counted, listed, span
-from spikeassay.stats.permutation import permutation_test
+from spikeassay.stats.permutation import Tests, permutation_test
 from spikeassay.stats.prepare import Data, Label, Prepared
 from spikeassay.stats.ranks.cohorts import Ranked, prepare_for_ranks, rank_cohorts
 from spikeassay.stats.ranks.kernels import sums_and_squares
@@ -162,10 +162,10 @@ def _kruskal_wallis(
     conditions, n_units = data.design.conditions, len(data.units)
     names = [*_STATISTICS, *(f"mean_rank_{condition}" for condition in conditions)]
     values, n_trials = np.full((len(names), n_units), np.nan), np.zeros(n_units, np.int64)
-    family = []
+    family: list[Tests] = []
     for ranked in cohorts:
         n_trials[ranked.columns] = ranked.rows.size
-        mean_ranks = ranked.mean_ranks(ranked.sums) + (ranked.rows.size + 1) / 2
+        mean_ranks = ranked.averaging @ ranked.sums + (ranked.rows.size + 1) / 2
         values[:, ranked.columns] = [*_statistics(ranked), *mean_ranks]
         wanted = _chi_square_fails(ranked) if permutations is None else permutations > 0
         family += ranked.tests(partial(_between, counts=ranked.design.counts), wanted)

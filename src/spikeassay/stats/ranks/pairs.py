@@ -9,9 +9,9 @@ from scipy.special import ndtr
 from spikeassay.core.arrays import Floats, Seed
 from spikeassay.core.logbook import logged, state_method
 from spikeassay.core.results import ResultFrame
-from spikeassay.stats.permutation import permutation_test
+from spikeassay.stats.permutation import Tests, permutation_test
 from spikeassay.stats.prepare import Data, Label
-from spikeassay.stats.ranks.cohorts import Ranked, prepare_for_ranks, rank_cohorts
+from spikeassay.stats.ranks.cohorts import prepare_for_ranks, rank_cohorts
 
 
 @logged
@@ -53,24 +53,23 @@ def dunn(
     2     0           b           c             -4.9 -1.745    0.081   0.162
     """
     data = prepare_for_ranks(responses, label, period)
-    conditions, cohorts = data.design.conditions, list(rank_cohorts(data))
+    conditions = data.design.conditions
     a, b = np.triu_indices(len(conditions), 1)
 
-    def distances(ranked: Ranked, sums: Floats) -> Floats:
-        means = ranked.mean_ranks(sums)
-        return np.abs(means[..., a, :] - means[..., b, :]).mT
-
     means, variance = np.full((2, len(data.units), len(conditions)), np.nan)
-    for each in cohorts:
-        means[each.columns] = each.mean_ranks(each.sums).T
-        variance[each.columns] = each.variance[:, None] / each.sizes
+    family: list[Tests] = []
+    for ranked in rank_cohorts(data):
+        weights = ranked.averaging
+        means[ranked.columns] = (weights @ ranked.sums).T
+        variance[ranked.columns] = np.outer(ranked.variance, weights.sum(axis=1))
+        if not ranked.design.exchangeable:
+            family += ranked.tests(partial(_distances, weights[a] - weights[b]), wanted=True)
     difference = means[:, a] - means[:, b]
     z = difference / np.sqrt(variance[:, a] + variance[:, b])
     if data.design.exchangeable:
         p, source = 2 * ndtr(-np.abs(z)), "the normal distribution"
     else:
         n = max(100 * a.size, 1000) - 1  # so that Holm's p can reach 0.01
-        family = (tests for each in cohorts for tests in each.tests(partial(distances, each), True))
         generator, source = np.random.default_rng(rng), f"{n:,} permutations of the labels"
         p, _ = permutation_test(family, z.shape, permutations=n, rng=generator, jobs=jobs)
     if not np.isnan(p).all():
@@ -80,6 +79,11 @@ def dunn(
     values = {"rank_difference": difference, "z": z, "p_value": p, "p_holm": _holm(p)}
     columns = {"unit": data.units.index[units], **keys} | {k: v.ravel() for k, v in values.items()}
     return ResultFrame.named("pairs", pd.DataFrame(columns))
+
+
+def _distances(contrasts: Floats, sums: Floats) -> Floats:
+    """``(..., unit, pair)``: how far apart the mean ranks of each pair are."""
+    return np.asarray(np.abs(sums.mT @ contrasts.T))
 
 
 def _holm(p: Floats) -> Floats:
