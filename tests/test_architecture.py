@@ -30,21 +30,9 @@ def test_the_examples_add_a_command_that_reads_a_new_format(tmp_path):
     (tmp_path / "a.trains").write_text(json.dumps({"cell": spikes}))
     trials = pd.DataFrame({"start_time": range(40), "side": ["left", "right"] * 20})
     trials.to_csv(tmp_path / "trials.csv", index=False)
-    words = [
-        "ranges",
-        "a.trains",
-        "--trials",
-        "trials.csv",
-        "--label",
-        "side",
-        "--window",
-        "0",
-        "0.5",
-        "--out",
-        "out",
-    ]
+    words = "ranges a.trains --trials trials.csv --label side --window 0 0.5 --out out"
     said = subprocess.check_output(
-        [sys.executable, "-m", "spikeassay", *words],
+        [sys.executable, "-m", "spikeassay", *words.split()],
         cwd=tmp_path,
         env=os.environ | {"PYTHONPATH": str(tmp_path)},
         text=True,
