@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numba import njit
 
 from spikeassay.consensus.learned.candidates import Candidates
 from spikeassay.consensus.sweep.pairs import AGREED, Pairs
 from spikeassay.core.arrays import Array, Floats, Ints
 from spikeassay.core.ecosystem import to_pynapple, to_spikeinterface
+from spikeassay.core.kernels import kernel
 from spikeassay.core.results import Result, Tables, tidy
 from spikeassay.core.spikes import Spikes
 
@@ -190,7 +190,7 @@ def _templates(units: Candidates) -> tuple[Array | None, Floats | None]:
     return templates, positions
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _votes(
     items: Array, cuts: Ints, finders: Array, starts: Ints, is_source: Array, sorting: Ints
 ) -> Array:

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from numba import njit
 
 from spikeassay.consensus.sweep.nodes import on_one_clock, unit_rows
 from spikeassay.core.arrays import Array, Floats, Ints
 from spikeassay.core.ecosystem import SpikesLike
 from spikeassay.core.errors import InputError
+from spikeassay.core.kernels import kernel
 from spikeassay.core.logbook import logged, note, state_method
 from spikeassay.core.results import Result, Tables, notes_as_text, tidy
 from spikeassay.core.spikes import Spikes
@@ -163,7 +163,7 @@ def _tabulate(matches: Ints, sorting: Spikes, truth: Spikes) -> Score:
     return Score(neurons, units, pd.DataFrame(accuracy, unit_ids, neuron_ids))
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _count_matches(
     found: Floats, offsets: Ints, starts: Ints, true: Floats, owners: Ints, limit: float, out: Array
 ) -> None:

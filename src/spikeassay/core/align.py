@@ -5,12 +5,12 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import xarray as xr
-from numba import njit
 from numpy.typing import ArrayLike
 
 from spikeassay.core.arrays import Array, Floats, Ints
 from spikeassay.core.ecosystem import SpikesLike, as_spikes
 from spikeassay.core.errors import InputError
+from spikeassay.core.kernels import kernel
 from spikeassay.core.limits import MAX_COUNTS
 from spikeassay.core.logbook import inherit, logged, state_method
 from spikeassay.core.recording import Recording
@@ -189,7 +189,7 @@ def _blank_unobserved(counts: Array, intervals: Floats, starts: Floats, length: 
     counts[doubtful[rows], bins] = np.nan
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _add_spikes(
     times: Floats, offsets: Ints, starts: Floats, order: Ints, length: float, counts: Array
 ) -> None:

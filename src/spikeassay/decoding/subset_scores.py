@@ -5,9 +5,9 @@ from __future__ import annotations
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
 from spikeassay.core.arrays import Array, Floats, Ints
+from spikeassay.core.kernels import kernel
 from spikeassay.decoding.decoders.lda import LDA
 from spikeassay.decoding.splits import Split
 from spikeassay.stats.design import Design
@@ -70,7 +70,7 @@ class Moments(NamedTuple):
         return scores.reshape(subsets.shape[:-1])
 
 
-@njit(cache=True, nogil=True, fastmath={"reassoc", "contract"}, error_model="numpy")
+@kernel(fastmath={"reassoc", "contract"}, error_model="numpy")
 def _accuracies(subsets: Ints, diagonal: bool, moments: Moments) -> Array:
     """Factor, solve and score in one loop: such small matrices would not repay calls of LAPACK."""
     within, means, total, n_train, test, bounds, truth, weights = moments

@@ -1,11 +1,11 @@
 """The Hamming cube. Word x has the index Σ x_j 2^j."""
 
 import numpy as np
-from numba import njit
 from numpy.typing import ArrayLike
 
 from spikeassay.core.arrays import Array, Bools, Floats, Ints
 from spikeassay.core.errors import InputError
+from spikeassay.core.kernels import kernel
 
 _MOST_LISTED_BITS = 24  # the list then takes 400 MB
 _SHORTEST_VECTOR = 8  # shorter runs of words are not worth a vectorised loop
@@ -85,7 +85,7 @@ def smooth(counts: ArrayLike, epsilon: float) -> Floats:
     return smoothed
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _butterflies(values: Floats, n_bits: int, epsilon: float) -> None:
     """For each bit, let every two words that differ only in it exchange a share `epsilon`."""
     for bit in range(n_bits):

@@ -1,9 +1,9 @@
 """Finding a good linear rule by exact searches along lines in the space of rules."""
 
 import numpy as np
-from numba import njit
 
 from spikeassay.core.arrays import Array, Bools, Floats, Ints
+from spikeassay.core.kernels import kernel
 from spikeassay.observer.kernel import fit_logistic
 
 _NOISE = (0.1, 0.3, 1.0)  # how far restarts move a rule of length 1, in rotation
@@ -39,7 +39,7 @@ def line_search(words: Bools, advantage: Floats, rng: np.random.Generator) -> Fl
     return best
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _best_move(
     scores: Floats, advantage: Floats, rising: Ints, falling: Ints
 ) -> tuple[float, float]:
@@ -72,7 +72,7 @@ def _best_move(
     return (best_low + best_high) / 2, best - now
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _descend(
     rule: Floats, scores: Floats, order: Ints, columns: Array, advantage: Floats, least_gain: float
 ) -> None:

@@ -9,9 +9,9 @@ from math import lgamma, log
 
 import numpy as np
 import pandas as pd
-from numba import njit
 
 from spikeassay.core.arrays import Array, Bools, Floats, Ints
+from spikeassay.core.kernels import kernel
 from spikeassay.stats.sums import sum_by
 
 MIN_TRIALS = 2
@@ -203,7 +203,7 @@ class Design:
         return weights.astype(np.float64)
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _shuffle(codes: Ints, trials: Ints, first: Ints, randoms: Array, shuffled: Ints) -> None:
     """Fill each row by Fisher and Yates's method, several times quicker than NumPy's ``permuted``.
 

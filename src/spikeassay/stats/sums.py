@@ -1,9 +1,9 @@
 """Sums of trials by condition, for one labelling or for many shuffled ones."""
 
 import numpy as np
-from numba import njit
 
 from spikeassay.core.arrays import Array, Floats, Ints
+from spikeassay.core.kernels import kernel
 
 
 def sum_by(values: Array, codes: Ints) -> Floats:
@@ -13,7 +13,7 @@ def sum_by(values: Array, codes: Ints) -> Floats:
     return sums
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def shuffled_sums(values: Array, labellings: Ints, n_conditions: int) -> Array:
     """Sum ``(trial, column)`` by each row of codes, giving ``(labelling, condition, column)``.
 

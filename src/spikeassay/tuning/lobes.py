@@ -6,9 +6,9 @@ a call, which is too slow for refitting every resample of every unit.
 """
 
 import numpy as np
-from numba import njit
 
 from spikeassay.core.arrays import Array, Floats
+from spikeassay.core.kernels import kernel
 
 NO_ERROR = 1e-20  # a sum of squares that is only rounding, for curves scaled to 1
 
@@ -55,7 +55,7 @@ def curves(parameters: Floats, phases: Floats, von_mises: bool) -> Floats:
     return np.asarray(base + first * np.exp(-near / width**2) + second * np.exp(-far / width**2))
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@kernel(error_model="numpy")
 def _linearise(p: Floats, y: Floats, phases: Floats, von_mises: bool, normal: Floats) -> float:
     """Return the squared error, and fill `normal` with JᵀJ beside Jᵀ times the residual."""
     normal[:] = 0
@@ -82,7 +82,7 @@ def _linearise(p: Floats, y: Floats, phases: Floats, von_mises: bool, normal: Fl
     return error
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@kernel(error_model="numpy")
 def _step(
     p: Floats, normal: Floats, damping: float, low: Floats, high: Floats, work: Floats, out: Floats
 ) -> None:
@@ -102,7 +102,7 @@ def _step(
         out[i] = min(max(p[i] + work[i, 5] / work[i, i], low[i]), high[i])
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@kernel(error_model="numpy")
 def refine(
     means: Floats,
     starts: Floats,

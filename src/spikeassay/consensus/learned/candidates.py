@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from numba import njit
 
 from spikeassay.consensus.learned.shapes import TRAITS, Shapes, node_shapes
 from spikeassay.consensus.learned.trains import Trains
@@ -14,6 +13,7 @@ from spikeassay.consensus.sweep.events import Events, Sets, find_events
 from spikeassay.consensus.sweep.nodes import Nodes
 from spikeassay.consensus.sweep.pairs import LEAST_SHARE, Pairs
 from spikeassay.core.arrays import Array, Bools, Floats, Ints
+from spikeassay.core.kernels import kernel
 
 _CLOSE_AGREEMENT = 0.7  # with a unit of every sorting, for a candidate to be unanimous
 _DUPLICATE = 0.5  # a candidate goes if better ones hold this share of its spikes
@@ -207,7 +207,7 @@ class Candidates:
         return features
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _overlaps(items: Array, cuts: Ints, finders: Array, starts: Ints, shared: Array) -> None:
     """Count into ``(candidate, node)`` the events that they share."""
     for block in range(len(cuts) - 1):
@@ -218,7 +218,7 @@ def _overlaps(items: Array, cuts: Ints, finders: Array, starts: Ints, shared: Ar
                     row[finders[i]] += 1
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _unclaimed(items: Array, offsets: Ints, order: Ints, n_events: int) -> Array:
     """Mark the candidates, taken in `order`, that do not duplicate the marked ones before them."""
     claimed = np.zeros(n_events, np.bool_)

@@ -8,12 +8,12 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
 from spikeassay.consensus.learned.candidates import Candidates
 from spikeassay.consensus.learned.trains import LAG_EDGES, MOST_SPIKES, refractoriness
 from spikeassay.consensus.sweep.events import union
 from spikeassay.core.arrays import Array, Floats, Ints
+from spikeassay.core.kernels import kernel
 
 _LEAST_TRUST = 0.08  # a node below this brings no events of its own to the pool
 _STRETCH = 48  # events over which a node's local precision and recall are taken
@@ -118,7 +118,7 @@ def pools(candidates: Candidates) -> Iterator[tuple[Array, dict[str, Array]]]:
         yield pool, features | shared
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _holders(items: Array, offsets: Ints, order: Ints, n_events: int) -> Array:
     holders = np.full((n_events, 2), -1, np.int16)
     for candidate in order:
@@ -128,7 +128,7 @@ def _holders(items: Array, offsets: Ints, order: Ints, n_events: int) -> Array:
     return holders
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _extras(mine: _Runs, theirs: _Runs, events: _Events, precision: Floats) -> tuple[Array, Array]:
     """Tally each link's extras, and count their lags to the candidate's spikes by band.
 
@@ -163,7 +163,7 @@ def _extras(mine: _Runs, theirs: _Runs, events: _Events, precision: Floats) -> t
     return tallies, close
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _against_candidate(
     pool: Array, own: Array, index: int, rivals: Array, events: _Events
 ) -> Array:
@@ -186,7 +186,7 @@ def _against_candidate(
     return table
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@kernel(error_model="numpy")
 def _by_finders(
     pool: Array, inside: Array, members: Ints, weights: Array, strangers: Array, events: _Events
 ) -> Array:

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from numba import njit
 
 from spikeassay.consensus.sweep.events import Events, Sets
 from spikeassay.core.arrays import Array, Floats, Ints
+from spikeassay.core.kernels import kernel
 
 EPOCHS = 128
 """The recording is cut into this many stretches to describe when a train is active."""
@@ -110,13 +110,13 @@ def cross_pairs(trains: Trains, first: Ints, second: Ints, events: Events) -> Fl
     return np.asarray(_cross_pairs(sets.items, sets.offsets, first, second, events.seconds))
 
 
-@njit(cache=True, nogil=True, inline="always")
+@kernel(inline="always")
 def _count_lag(lag: float, counts: Array) -> None:
     if LAG_EDGES[0] <= lag < LAG_EDGES[-1]:
         counts[int(lag >= LAG_EDGES[1]) + int(lag >= LAG_EDGES[2]) + int(lag >= LAG_EDGES[3])] += 1
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _measure(
     items: Array, offsets: Ints, seconds: Floats, start: float, epoch: float
 ) -> tuple[Array, Array]:
@@ -135,7 +135,7 @@ def _measure(
     return activity, close
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _cross_pairs(items: Array, offsets: Ints, first: Ints, second: Ints, seconds: Floats) -> Array:
     close = np.zeros((first.size, LAG_EDGES.size - 1))
     times = np.empty(items.size)

@@ -2,13 +2,13 @@
 
 import numpy as np
 import pandas as pd
-from numba import njit
 
 from spikeassay.consensus.metrics.waveforms import Signal, template_peaks, with_waveforms
 from spikeassay.consensus.sweep.nodes import DEFAULT_RATE, on_one_clock, unit_rows
 from spikeassay.core.arrays import Array, Floats, Ints
 from spikeassay.core.ecosystem import SpikesLike
 from spikeassay.core.errors import InputError
+from spikeassay.core.kernels import kernel
 from spikeassay.core.logbook import logged, note, state_method
 from spikeassay.core.results import ResultFrame
 from spikeassay.core.spikes import Spikes
@@ -207,7 +207,7 @@ def amplitude_spread(spikes: Spikes, amplitudes: Array) -> Floats:
     return spread
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _weigh_close_pairs(samples: Ints, offsets: Ints, weights: Floats) -> Floats:
     """Sum ``weights[lag]`` over all pairs of spikes of each train."""
     totals = np.zeros(offsets.size - 1)

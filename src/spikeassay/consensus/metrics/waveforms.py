@@ -9,12 +9,12 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 
 import numpy as np
-from numba import njit
 from scipy import fft
 
 from spikeassay.core.arrays import Array, Floats, Ints
 from spikeassay.core.ecosystem import SpikesLike, as_spikes
 from spikeassay.core.errors import InputError
+from spikeassay.core.kernels import kernel
 from spikeassay.core.logbook import state_method
 from spikeassay.core.spikes import Spikes
 from spikeassay.core.traces import Traces
@@ -161,7 +161,7 @@ def _band_pass(rate: float) -> Floats:
     return np.fft.fftshift(np.fft.irfft(fast - slow, n_taps))
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _voltages(data: Array, samples: Ints, columns: Ints, order: Ints, taps: Floats) -> Array:
     """Filter the data at one sample and column a spike; the first and last samples extend."""
     voltages = np.empty(samples.size, np.float32)

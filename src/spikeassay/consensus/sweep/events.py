@@ -10,11 +10,11 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from numba import njit
 
 from spikeassay.consensus.sweep.nodes import Nodes
 from spikeassay.consensus.sweep.pairs import NODE_BITS, TOLERANCE, Pairs, time_ordered
 from spikeassay.core.arrays import Array, Floats, Ints
+from spikeassay.core.kernels import kernel
 
 _BLOCK = 2**14  # events; see `Sets.cuts`
 _RECENT = 2**16  # spikes that grouping looks back over, at most; a power of two, for a ring buffer
@@ -137,7 +137,7 @@ def _node_shifts(pairs: Pairs) -> Floats:
     return np.asarray(shifts, np.float64)
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _group(
     keys: Ints,
     offsets: Ints,
@@ -178,7 +178,7 @@ def _group(
     return of_spike, n_events
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _without_repeats(events: Array, offsets: Ints) -> Array:
     """Close up each node's events in place, so that they ascend strictly; return new offsets."""
     closed, written = offsets.copy(), 0
@@ -192,7 +192,7 @@ def _without_repeats(events: Array, offsets: Ints) -> Array:
     return closed
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _cuts(items: Array, offsets: Ints, n_blocks: int) -> Array:
     cuts = np.empty((n_blocks + 1, offsets.size - 1), np.int64)
     for own in range(offsets.size - 1):
@@ -204,7 +204,7 @@ def _cuts(items: Array, offsets: Ints, n_blocks: int) -> Array:
     return cuts
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _transpose(items: Array, cuts: Ints, n_items: int) -> tuple[Array, Array]:
     """For each item, list the sets that hold it: a counting sort, block by block."""
     starts = np.zeros(n_items + 2, np.int64)

@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numba import njit
 
 from spikeassay.consensus.sweep.nodes import Nodes, Sortings, gather_nodes
 from spikeassay.core.arrays import Array, Floats, Ints
 from spikeassay.core.errors import InputError
+from spikeassay.core.kernels import kernel
 from spikeassay.core.wording import listed
 
 NODE_BITS = 15  # the fewest that can number MAX_NODES
@@ -99,8 +99,8 @@ def time_ordered(nodes: Nodes, shifts: Ints) -> Ints:
 def _smoothed(histograms: Array) -> Array:
     """Smooth lag histograms with a Gaussian of unit area."""
     lags = np.arange(histograms.shape[1])
-    kernel = np.exp(-0.5 * ((lags[:, None] - lags) / _SMOOTHING) ** 2)
-    return np.asarray(histograms @ (kernel / (_SMOOTHING * np.sqrt(2 * np.pi))))
+    gaussian = np.exp(-0.5 * ((lags[:, None] - lags) / _SMOOTHING) ** 2)
+    return np.asarray(histograms @ (gaussian / (_SMOOTHING * np.sqrt(2 * np.pi))))
 
 
 def _check_one_recording(pairs: Pairs) -> None:
@@ -120,7 +120,7 @@ def _check_one_recording(pairs: Pairs) -> None:
         )
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _pack(samples: Ints, offsets: Ints, shifts: Ints) -> Ints:
     keys = np.empty_like(samples)
     for node in range(shifts.size):
@@ -129,7 +129,7 @@ def _pack(samples: Ints, offsets: Ints, shifts: Ints) -> Ints:
     return keys
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _sweep(keys: Ints, sizes: Ints, max_lag: int, duration: int) -> Ints:
     """List, as ``a * n + b``, the pairs with more spikes within `max_lag` than chance gives."""
     n, mask = sizes.size, (1 << NODE_BITS) - 1
@@ -151,7 +151,7 @@ def _sweep(keys: Ints, sizes: Ints, max_lag: int, duration: int) -> Ints:
     return np.array(found, np.int64)
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def lag_histograms(samples: Ints, offsets: Ints, first: Ints, second: Ints, max_lag: int) -> Array:
     """Count each pair's lags t_first - t_second, from -`max_lag` to `max_lag` samples."""
     histograms = np.zeros((first.size, 2 * max_lag + 1), np.int32)

@@ -9,10 +9,10 @@ from __future__ import annotations
 from functools import cached_property
 
 import numpy as np
-from numba import njit
 from scipy.linalg import blas, lapack
 
 from spikeassay.core.arrays import Array, Floats, Ints
+from spikeassay.core.kernels import kernel
 from spikeassay.decoding.decoders.lapack import checked, cholesky
 from spikeassay.decoding.decoders.learner import Learner, Linear, in_chunks, unless_absent
 from spikeassay.stats.sums import shuffled_sums
@@ -217,7 +217,7 @@ def _solve_nested(matrix: Floats, targets: Floats, orders: Ints, sizes: Ints) ->
     return solutions
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _reordered(matrix: Floats, order: Ints) -> Floats:
     """The upper triangle of ``matrix[order][:, order]``; the rest is left unset."""
     block = np.empty((order.size, order.size))

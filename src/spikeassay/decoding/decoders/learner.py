@@ -10,9 +10,9 @@ from math import ceil
 from typing import Protocol
 
 import numpy as np
-from numba import njit
 
 from spikeassay.core.arrays import Array, Floats, Ints
+from spikeassay.core.kernels import kernel
 from spikeassay.stats.sums import shuffled_sums
 
 _NUMBERS_AT_ONCE = 2**20  # weights or scores, so that they stay in the cache
@@ -135,7 +135,7 @@ def _classify(weights: Array, offsets: Array, test: Array) -> Array:
     return winners.reshape(*models, len(test))
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _argmax(scores: Array, offsets: Array, winners: Array) -> None:
     """Argmax over classes of ``(model, class, trial)``, with trials innermost to vectorise."""
     n_models, n_classes, n_trials = scores.shape

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from math import isqrt
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from spikeassay.core.arrays import Floats, Ints
+from spikeassay.core.kernels import kernel
 from spikeassay.information.estimators.levels import N_SCORES, Levels
 from spikeassay.stats.design import Design
 from spikeassay.stats.permutation import Tests
@@ -78,7 +78,7 @@ def _statistic(scores: NDArray[np.int32], design: Design, codes: Ints) -> Floats
     return np.concatenate(parts, axis=1)
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _add_squared_sums(
     columns: NDArray[np.int32], codes: Ints, weights: Floats, sums: NDArray[np.int32], out: Floats
 ) -> None:

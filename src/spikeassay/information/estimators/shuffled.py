@@ -1,10 +1,10 @@
 """The plug-in information of binned responses under many shuffles of the labels."""
 
 import numpy as np
-from numba import njit
 from scipy.special import xlogy
 
 from spikeassay.core.arrays import Array, Floats, Ints
+from spikeassay.core.kernels import kernel
 from spikeassay.stats.design import Design
 from spikeassay.stats.permutation import Tests
 
@@ -54,7 +54,7 @@ def relabelled_information(bins: Ints, labels: Ints) -> Floats:
     return np.asarray((sums - margins + n_log_n[-1]) / n_trials)
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _add_n_log_n(
     marks: Array,
     owners: Ints,

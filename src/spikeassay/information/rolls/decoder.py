@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numba import njit
 from scipy.special import ndtr
 
 from spikeassay.core.arrays import Array, Floats, Ints
+from spikeassay.core.kernels import kernel
 from spikeassay.information.estimators.rolls import EPSILON, first_order_bias
 from spikeassay.information.estimators.tables import plug_in_information
 from spikeassay.stats.design import Design
@@ -109,7 +109,7 @@ def _smoothed_information(
     return raw, (within - across) / (2 * np.log(2) * n_trials)
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _vote(logs: Array, log_priors: Array, votes: Floats, rng: np.random.Generator) -> None:
     """Count each trial's likeliest candidate, and leave `logs` as log odds against that one."""
     n_trials, n_candidates, n_subsets = logs.shape
@@ -141,7 +141,7 @@ def _vote(logs: Array, log_priors: Array, votes: Floats, rng: np.random.Generato
             votes[winner[i], i] += 1
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@kernel(error_model="numpy")
 def _add_posteriors(odds: Array, first: Floats, second: Floats) -> None:
     """Normalise ``(trial, candidate, subset)`` odds; add them, and their squares, over trials."""
     n_trials, n_candidates, n_subsets = odds.shape

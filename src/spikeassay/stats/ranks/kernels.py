@@ -1,9 +1,9 @@
 """Mid-ranks and sums of squares for many units at once."""
 
 import numpy as np
-from numba import njit
 
 from spikeassay.core.arrays import Array, Floats, Ints
+from spikeassay.core.kernels import kernel
 
 _LEVELS = 1024  # whole numbers below this are ranked by counting, which is quicker than sorting
 
@@ -22,7 +22,7 @@ def centred_ranks(values: Array) -> Array:
     return ranks
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _rank_by_counting(levels: Array, n_levels: int, ranks: Array) -> None:
     n_trials, n_units = levels.shape
     table = np.zeros((n_units, n_levels), ranks.dtype)
@@ -40,7 +40,7 @@ def _rank_by_counting(levels: Array, n_levels: int, ranks: Array) -> None:
             ranks[trial, unit] = table[unit, levels[trial, unit]]
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _rank_in_order(by_unit: Floats, orders: Ints, ranks: Array) -> None:
     n_units, n_trials = by_unit.shape
     for unit in range(n_units):
@@ -52,7 +52,7 @@ def _rank_in_order(by_unit: Floats, orders: Ints, ranks: Array) -> None:
                 first = end
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def sums_and_squares(
     values: Array, origin: Floats, codes: Ints, n_conditions: int
 ) -> tuple[Floats, Floats]:
