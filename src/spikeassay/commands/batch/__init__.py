@@ -23,8 +23,8 @@ class BatchOptions:
     group
         A metadata column to compare by. Repeatable. By default each that forms a few groups.
     by
-        The metadata column that is the unit of evidence. By default "animal" or "subject" if
-        there is one, and otherwise the recording.
+        The metadata column that is the unit of evidence. By default the one that names the
+        animal, such as "subject" or "mouse_id", and otherwise the recording.
     """
 
     scheduler: str | None = None
@@ -43,6 +43,7 @@ def batch(
         A table with a row a recording: name, source, any option of analyze, and metadata. Running
         it again skips what is finished and unchanged.
     """
+    from spikeassay.commands.batch.animals import unit_of_evidence
     from spikeassay.commands.batch.manifest import read_manifest
     from spikeassay.commands.batch.page import study_page
     from spikeassay.commands.batch.recordings import analyse_pending, holds_a_batch
@@ -53,6 +54,7 @@ def batch(
         jobs, metadata = read_manifest(manifest, running)
         for column in filter(None, [*(options.group or ()), options.by]):  # before hours of work
             find_name(column, ["recording", *metadata], what="metadata column")
+        unit_of_evidence(metadata, options.by, options.group)
         failures = analyse_pending(jobs, out, n_workers=running.jobs, scheduler=options.scheduler)
         study = pool(out, metadata, failures, groups=options.group, by=options.by)
         report = run.finish(study.tables, study_page(manifest.stem, study), [manifest])

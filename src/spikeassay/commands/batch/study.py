@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from spikeassay.commands.batch.animals import unit_of_evidence
 from spikeassay.core.errors import find_name
 from spikeassay.core.logbook import note, state_method
 from spikeassay.core.results import Tables
@@ -22,7 +23,6 @@ MEASURES = {
     "orientation_vector_squared": "Squared orientation vector",
     "direction_vector_squared": "Squared direction vector",
 }
-_ANIMAL_NAMES = ("animal", "subject", "mouse", "rat", "monkey", "patient")
 _MOST_GROUPS = 8  # a column with more values, such as a date, is rarely a treatment
 _UNEQUAL_TRIALS = 1.25  # a smaller ratio of trial counts is not worth a warning
 
@@ -71,7 +71,7 @@ def pool(
     taken = (*summary, "error", "recording")
     metadata = metadata.rename(columns={name: f"{name}_manifest" for name in taken})
     recordings = metadata.join(summary).assign(error=pd.Series(failures, dtype="str")).reset_index()
-    done, by = recordings[recordings["error"].isna()], _unit_of_evidence(metadata, by)
+    done, by = recordings[recordings["error"].isna()], unit_of_evidence(metadata, by, groups)
     groups = groups or _groupings(done, metadata, by)
     columns = [find_name(name, metadata.columns, what="metadata column") for name in groups]
     measures = [name for name in MEASURES if name in summary and summary[name].notna().any()]
@@ -119,15 +119,6 @@ def _by_recording(units: pd.DataFrame, curves: pd.DataFrame) -> tuple[pd.DataFra
         at_size = curves[curves["n_units"] == size]
         summary["accuracy"] = at_size.groupby("recording")["accuracy"].mean()
     return summary.astype({"n_units": "Int64", "n_trials": "Int64"}), size
-
-
-def _unit_of_evidence(metadata: pd.DataFrame, by: str | None) -> str:
-    if by is not None:
-        return find_name(by, ["recording", *metadata], what="metadata column")
-    for name in map(str, metadata):
-        if name.casefold().rstrip("_- ").removesuffix("id").rstrip("_- ") in _ANIMAL_NAMES:
-            return name
-    return "recording"
 
 
 def _groupings(recordings: pd.DataFrame, metadata: pd.DataFrame, by: str) -> list[str]:
