@@ -23,7 +23,8 @@ from .core.version import __version__ as __version__
 from .io.results.stored import Results as Results
 from .io.results.stored import load as load
 from .io.source import read as read
+from .stats.confounds import Confound as Confound
 from .stats.design import Design as Design
 from .stats.groups import compare_groups as compare_groups
-from .stats.prepare import Prepared as Prepared
 from .stats.prepare import prepare as prepare
+from .stats.prepared import Prepared as Prepared

@@ -62,12 +62,12 @@ def test_trials_without_an_event_are_dropped_and_counted():
     assert counts.attrs["notes"] == ("Dropped 1 trial without an event time.",)
 
 
-def test_default_window_is_the_median_trial_and_short_trials_go():
+def test_default_window_is_filled_by_all_but_aborted_trials():
     trials = pd.DataFrame({"Start (ms)": [0, 2000, 4000, 6000, 8000]})
-    trials["End (ms)"] = trials["Start (ms)"] + [1000, 1000, 950, 500, 1200]
+    trials["End (ms)"] = trials["Start (ms)"] + [1000, 1000, 950, 300, 1200]
     counts = sa.align(sa.Spikes.from_trains([[0.5, 2.99, 3.0]]), trials)
-    assert counts.attrs["window"] == (0, 1)
-    assert counts.sel(unit=0).to_series().to_dict() == {0: 1, 1: 1, 2: 0, 4: 0}
+    assert counts.attrs["window"] == (0, 0.95)
+    assert counts.sel(unit=0).to_series().to_dict() == {0: 1, 1: 0, 2: 0, 4: 0}
 
 
 def test_unobserved_bins_are_nan():

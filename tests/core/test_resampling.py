@@ -6,7 +6,8 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from spikeassay.core.parallel import seeded_map
-from spikeassay.stats.design import Design, comes_in_runs
+from spikeassay.stats.association import persistence
+from spikeassay.stats.design import Design
 from spikeassay.stats.permutation import Tests as Family
 from spikeassay.stats.permutation import permutation_test
 from spikeassay.stats.significance import q_values
@@ -15,7 +16,7 @@ class_sizes = st.lists(st.integers(2, 30), min_size=2, max_size=6)
 
 
 def design_of(codes, blocked=False):
-    return Design(np.asarray(codes), pd.RangeIndex(max(codes) + 1), blocked)
+    return Design(np.asarray(codes), pd.RangeIndex(max(codes) + 1), persistence=2 * blocked)
 
 
 @given(class_sizes, st.integers(2, 6))
@@ -30,9 +31,11 @@ def test_folds_are_stratified_and_shuffles_stay_inside_them(sizes, n_folds):
 
 def test_blocked_shuffles_and_folds_keep_neighbours_together(rng):
     design = design_of(np.repeat([0, 1, 2] * 4, 10), blocked=True)
-    shuffles = design.shuffles(20, rng).reshape(20, 12, 10)
-    assert np.ptp(shuffles, axis=2).max() == 0
-    assert len(np.unique(shuffles, axis=0)) > 15
+    shuffles = design.shuffles(20, rng)
+    assert (np.sort(shuffles) == np.sort(design.codes)).all()
+    # Each of at most five windows adds a break where it wraps round, and one at its edge.
+    assert np.count_nonzero(np.diff(shuffles), axis=1).max() <= 11 + 2 * 5
+    assert len(np.unique(shuffles, axis=0)) == 20
     assert np.count_nonzero(np.diff(design.folds(5, rng))) <= 5
 
 
@@ -56,7 +59,7 @@ def test_bootstrap_spread_matches_the_standard_error(rng, blocked):
 @pytest.mark.parametrize("sizes", [[50, 50], [10, 190], [5] * 8, [3] * 60])
 def test_random_orders_are_rarely_called_blocked(rng, sizes):
     codes = np.repeat(range(len(sizes)), sizes)
-    assert sum(comes_in_runs(rng.permutation(codes)) for _ in range(2000)) <= 6
+    assert sum(persistence(rng.permutation(codes)) > 0 for _ in range(2000)) <= 6
 
 
 @given(st.lists(st.floats(1e-9, 1), min_size=1, max_size=30))

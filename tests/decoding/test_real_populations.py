@@ -87,7 +87,9 @@ def test_corrected_measures_reverse_the_lda_scores_ranking_of_areas(real_data):
         assert sa.decoding.decode(own, labels, folds=folds, **options).accuracy == pytest.approx(
             accuracy, abs=1e-4
         )
-        curve = sa.decoding.size_curve(own, labels, sizes=[15], n_subsets=500, **options)
+        # The reference values take the trials to be exchangeable.
+        data_of_area = sa.prepare(own, labels, trial_order="interleaved")
+        curve = sa.decoding.size_curve(data_of_area, sizes=[15], n_subsets=500, **options)
         assert curve.table.accuracy[0] == pytest.approx(at_15, abs=0.025)
     three = active & np.isin(data["area"], ["VISp", "MG", "CA1"])
     table = sa.decoding.compare(

@@ -66,9 +66,9 @@ def test_no_permutations_leave_the_bits_but_no_test_or_latency(rng):
     np.testing.assert_array_equal(untested.bins.info_bits, tested.bins.info_bits)
     assert untested.mean.p_cluster.isna().all()
     assert untested.units[["p_value", "latency"]].isna().all(axis=None)
-    assert untested.notes[0].startswith("Latencies are left empty")
-    assert "cluster" in tested.methods[0]
-    assert "cluster" not in untested.methods[0]
+    assert untested.notes[-1].startswith("Latencies are left empty")
+    assert "cluster" in tested.methods[-1]
+    assert "cluster" not in untested.methods[-1]
 
 
 def test_intervals_follow_the_confidence_level(rng):

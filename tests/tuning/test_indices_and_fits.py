@@ -226,5 +226,5 @@ def test_a_fits_intervals_and_methods_follow_its_options(rng):
     )
     widths = [(f.table.preferred_high - f.table.preferred_low)[0] for f in (wide, narrow)]
     assert widths[0] / widths[1] == pytest.approx(1.96 / 0.6745, rel=0.25)
-    assert "von Mises lobes of one width, with 50% percentile intervals" in narrow.methods[0]
-    assert "intervals" not in sa.tuning.fit(counts, ANGLES, period=360, n_resamples=0).methods[0]
+    assert "von Mises lobes of one width, with 50% percentile intervals" in narrow.methods[-1]
+    assert "intervals" not in sa.tuning.fit(counts, ANGLES, period=360, n_resamples=0).methods[-1]

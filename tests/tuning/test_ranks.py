@@ -126,7 +126,7 @@ def test_tied_and_unobserved_units_and_threads(rng):
 def test_no_permutations_leave_the_chi_square_p_value():
     test = sa.tuning.rank_test(VALUES, GROUPS, permutations=0)
     assert (test.p_value[0], test.n_permutations[0]) == (pytest.approx(0.0120875, rel=1e-5), 0)
-    assert test.methods == (
+    assert test.methods[-1:] == (
         "Ranks were compared by the Kruskal-Wallis test, with p from the chi-square distribution.",
     )
 

@@ -39,6 +39,7 @@ def align(
     event: str | None = None,
     bin: float | None = None,
     baseline: Window | None = None,
+    label: str | None = None,
 ) -> xr.DataArray:
     """Count each unit's spikes in a window about each trial's event.
 
@@ -52,14 +53,17 @@ def align(
         A trial table, a pynapple IntervalSet, or event times in seconds. By default the
         recording's own. Trials whose event is NaN are dropped.
     window
-        Start and stop, in seconds about the event. By default from 0 for the median time to the
-        trial's end; trials that end over 10% sooner are then dropped.
+        Start and stop, in seconds about the event. By default from 0 for as long as every trial
+        lasts, apart from any that were cut short alike in all conditions.
     event
         The column to align to; by default the trial's start.
     bin
         Bin width in seconds, which must divide the window. By default there is one count.
     baseline
         A second window. Its count, scaled to the length of a bin, is subtracted trial by trial.
+    label
+        The column that will be analysed, whose conditions the default window must treat alike. By
+        default it allows for any column.
 
     Returns
     -------
@@ -82,7 +86,7 @@ def align(
             else getattr(spikes, "trials", None)
         )
     spikes = as_spikes(spikes)
-    windows = find_windows(spikes, trials, window=window, event=event)
+    windows = find_windows(spikes, trials, window=window, event=event, label=label)
     return count_responses(spikes, windows, bin=bin, baseline=baseline)
 
 

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from spikeassay.core.arrays import Array, Floats
 from spikeassay.core.errors import InputError
+from spikeassay.core.trials import trial_id_column
 
 ResponsesLike: TypeAlias = xr.DataArray | pd.DataFrame | ArrayLike
 
@@ -18,6 +19,18 @@ CLOCK = "event_time"
 
 BASELINE = "subtracted_baseline"
 """The ``(trial, unit)`` coordinate that holds what was subtracted from each response."""
+
+OVERRUN = "window_overruns"
+"""The trial coordinate that says whether the window runs past the trial's end, if it ever does."""
+
+TRIAL_NUMBER = "trial_number"
+"""The attribute that names the coordinate with the trials' own numbers, if the source has them."""
+
+TRIAL_ORDER = "trial_order"
+"""The attribute by which a reader says that the trials' order and numbers are of its own making.
+
+It is ``"interleaved"`` where a layout such as stimulus x repeat sorts them, and otherwise None.
+"""
 
 DIMS = ("trial", "unit", "time")
 
@@ -37,6 +50,12 @@ def make_responses(
     its dimension as a prefix: ``trial_time``, ``unit_area``. A ``trial`` column of distinct
     values becomes the trial ids; otherwise those are the table's index.
     """
+    attrs: dict[str, object] = {"notes": tuple(notes)}
+    numbers = trial_id_column(trials)
+    if TRIAL_ORDER in trials.attrs:
+        attrs[TRIAL_ORDER] = trials.attrs[TRIAL_ORDER]
+    elif numbers and trials[numbers].dtype.kind in "iuf" and trials[numbers].is_unique:
+        attrs[TRIAL_NUMBER] = numbers
     if "trial" in trials and trials["trial"].is_unique:
         trials = trials.set_index("trial")
     coords: dict[str, Any] = {"trial": trials.index.to_numpy(), "unit": units.index.to_numpy()}
@@ -48,7 +67,7 @@ def make_responses(
         coords[CLOCK] = ("trial", clock)
     if time is not None:
         coords["time"] = time
-    return xr.DataArray(values, coords, DIMS[: values.ndim], attrs={"notes": tuple(notes)})
+    return xr.DataArray(values, coords, DIMS[: values.ndim], attrs=attrs)
 
 
 def as_responses(responses: ResponsesLike) -> xr.DataArray:

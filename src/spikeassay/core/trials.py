@@ -48,6 +48,12 @@ def stop_column(trials: pd.DataFrame) -> str | None:
     return _first_named(trials, _STOP_NAMES)
 
 
+def trial_id_column(trials: pd.DataFrame) -> str | None:
+    """Find the column that identifies trials."""
+    keys = ("trial", "trialid", "trialnumber", "trialnum", "trialno", "trialindex", "trialidx")
+    return next((str(name) for name in trials if split_unit(name)[0] in keys), None)
+
+
 def _first_named(trials: pd.DataFrame, keys: Iterable[str]) -> str | None:
     forms = {name: re.sub(r"(?<=.)times?$", "", split_unit(name)[0]) for name in trials.columns}
     named = (name for key in keys for name, form in forms.items() if form == key)

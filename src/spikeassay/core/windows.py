@@ -10,11 +10,13 @@ from numpy.typing import ArrayLike
 
 from spikeassay.core.arguments import argument
 from spikeassay.core.arrays import Floats, Ints
+from spikeassay.core.default_window import filled_by_all
 from spikeassay.core.ecosystem import as_trials
 from spikeassay.core.errors import InputError
 from spikeassay.core.logbook import note
+from spikeassay.core.responses import OVERRUN
 from spikeassay.core.spikes import Spikes
-from spikeassay.core.trials import column_seconds, split_unit, start_column, stop_column
+from spikeassay.core.trials import column_seconds, start_column, stop_column, trial_id_column
 from spikeassay.core.wording import counted, listed
 
 Window = tuple[float, float]
@@ -22,7 +24,7 @@ Window = tuple[float, float]
 EDGE = 1e-9
 """Every edge is lowered by this many seconds, so that rounding cannot move a spike off one."""
 
-_SHORTEST_TRIAL = 0.9  # of the default window
+_SLACK = 0.01  # of a window: an overrun within the jitter of a display's frames is none
 _ENOUGH_SPIKES = 100  # to tell a wrong clock from a quiet recording
 
 
@@ -54,6 +56,7 @@ def find_windows(
     *,
     window: Window | None = None,
     event: str | None = None,
+    label: str | None = None,
 ) -> Windows:
     """Settle the events and the window; see `spikeassay.align` for the arguments."""
     trials = as_trials(trials)
@@ -66,14 +69,18 @@ def find_windows(
         )
     if not keep.all():
         note(f"Dropped {counted((~keep).sum(), 'trial')} without an event time.")
+    durations = ends - events
     if window is None:
-        durations = ends - events
-        window = _default_window(spikes, events[keep], durations[keep])
-        short = keep & (durations < _SHORTEST_TRIAL * window[1])
-        if short.any():
-            note(f"Dropped {counted(short.sum(), 'trial')} that ended over 10% sooner.")
-        keep &= ~short
+        if np.isfinite(durations).any():
+            stop, short = filled_by_all(durations, trials, label)
+            keep, reason = keep & ~short, "which every trial fills"
+        else:
+            stop, reason = _through_last_spike(spikes, events[keep]), "through the last spike"
+        note(f"No window was given: used 0 to {stop:g} s, {reason}.")
+        window = 0.0, stop
     window = checked_window(window)
+    if (overrun := durations < window[1] - _SLACK * (window[1] - window[0]))[keep].any():
+        trials = trials.assign(**{OVERRUN: overrun})
     if spikes.trial_ids is None:
         _check_same_clock(spikes, events[keep].min() + window[0], events[keep].max() + window[1])
     known = None if clock is None else clock[keep]
@@ -103,12 +110,6 @@ def on_one_clock(spikes: Spikes, windows: Windows) -> tuple[Spikes, Floats]:
     offsets = np.concatenate([[0], inside.cumsum()])[spikes.offsets]
     laid_out = Spikes.from_ragged((events[rows] + lags)[inside], offsets, units=spikes.units)
     return replace(laid_out, sample_rate=spikes.sample_rate), events
-
-
-def trial_id_column(trials: pd.DataFrame) -> str | None:
-    """Find the column that identifies trials."""
-    keys = ("trial", "trialid", "trialnumber", "trialnum", "trialno", "trialindex", "trialidx")
-    return next((str(name) for name in trials if split_unit(name)[0] in keys), None)
 
 
 def _trial_rows(spikes: Spikes, trials: pd.DataFrame) -> Ints:
@@ -180,21 +181,14 @@ def _check_within_trials(name: str, events: Floats, starts: Floats, stops: Float
         )
 
 
-def _default_window(spikes: Spikes, events: Floats, durations: Floats) -> Window:
-    if np.isfinite(durations).any():
-        stop = round(float(np.nanmedian(durations)), 9)
-        reason = "the median time to the trial's end"
-    elif spikes.trial_ids is not None and spikes.times.size:
-        last = spikes.times.max() - events.max()
-        stop = float(np.floor((last + EDGE) * 1000) + 1) / 1000
-        reason = "through the last spike"
-    else:
+def _through_last_spike(spikes: Spikes, events: Floats) -> float:
+    """End the window where spikes count from their trial's start, and trials have no end."""
+    if spikes.trial_ids is None or not spikes.times.size:
         raise InputError(
             "The trials have no end times, so there is no default window. Give one with "
             f"{argument('window')}: a start and a stop, in seconds about the event."
         )
-    note(f"No window was given: used 0 to {stop:g} s, {reason}.")
-    return 0.0, stop
+    return float(np.floor((spikes.times.max() - events.max() + EDGE) * 1000) + 1) / 1000
 
 
 def _check_same_clock(spikes: Spikes, first: float, last: float) -> None:

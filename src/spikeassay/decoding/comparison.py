@@ -23,7 +23,7 @@ from spikeassay.decoding.subset_scores import Moments
 from spikeassay.decoding.validation import N_FOLDS, N_REPEATS, PERMUTATIONS
 from spikeassay.stats.design import Design
 from spikeassay.stats.permutation import Tests, permutation_test
-from spikeassay.stats.prepare import Prepared
+from spikeassay.stats.prepared import Prepared
 from spikeassay.stats.significance import q_values
 
 _MOST_UNITS = 64  # by default; beyond, accuracies near their ceiling and the cost grows as the cube

@@ -18,7 +18,7 @@ from spikeassay.decoding.recordings import Labels, Recordings, prepare_each
 from spikeassay.decoding.splits import Split
 from spikeassay.decoding.validation import N_FOLDS, N_REPEATS, Validation
 from spikeassay.stats.levels import CONFIDENCE_LEVEL
-from spikeassay.stats.prepare import Prepared
+from spikeassay.stats.prepared import Prepared
 
 _FAMILY_WISE = ", taking each permutation's largest accuracy over time bins"
 

@@ -12,7 +12,7 @@ from spikeassay.core.labels import code_labels
 from spikeassay.core.logbook import logbook, note
 from spikeassay.core.wording import counted, listed
 from spikeassay.stats.design import MIN_TRIALS, Design
-from spikeassay.stats.prepare import Cohort, Prepared
+from spikeassay.stats.prepared import Cohort, Prepared
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,7 +11,8 @@ from spikeassay.core.errors import InputError, find_name
 from spikeassay.core.labels import code_labels
 from spikeassay.core.logbook import logbook
 from spikeassay.core.wording import counted
-from spikeassay.stats.prepare import Data, Label, Prepared, prepare
+from spikeassay.stats.prepare import Data, Label, prepare
+from spikeassay.stats.prepared import Prepared
 
 Recordings: TypeAlias = Data | Sequence[Data] | Mapping[str, Data]
 """One recording's responses, or a list or mapping of several recordings'."""

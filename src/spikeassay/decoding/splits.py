@@ -68,7 +68,7 @@ class Split:
         """Draw the folds, and the trials too if the population's are drawn."""
         require_at_least(2, n_folds=n_folds)
         if (quota := population.quota) is None:
-            folds = population.design.folds(n_folds, rng, for_test=for_test)
+            folds = population.design.folds(n_folds, rng)
         else:  # the trials are drawn at random, so each cell is simply cut into pieces
             pieces = ranks_in_cells(quota) * n_folds // np.repeat(quota, quota)
             folds = np.unique(pieces, return_inverse=True)[1]

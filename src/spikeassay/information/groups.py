@@ -17,7 +17,8 @@ from spikeassay.information.breakdown import TERMS, breakdown
 from spikeassay.information.estimators.binning import discretise
 from spikeassay.information.estimators.tables import extrapolated
 from spikeassay.stats.design import Design
-from spikeassay.stats.prepare import Data, Label, Prepared, prepare
+from spikeassay.stats.prepare import Data, Label, prepare
+from spikeassay.stats.prepared import Prepared
 
 _MOST_WORDS = 4096  # joint responses; no experiment has the trials to fill a larger table
 _MOST_PAIRS = 2000  # enough to show their distribution, while their number grows as units squared

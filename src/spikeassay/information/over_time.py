@@ -22,7 +22,8 @@ from spikeassay.stats.design import Design
 from spikeassay.stats.intervals import tails
 from spikeassay.stats.levels import CONFIDENCE_LEVEL, SIGNIFICANCE_LEVEL
 from spikeassay.stats.permutation import Tests, permutation_test
-from spikeassay.stats.prepare import Cohort, Data, Label, prepare
+from spikeassay.stats.prepare import Data, Label, prepare
+from spikeassay.stats.prepared import Cohort
 from spikeassay.stats.significance import cluster_masses, q_values
 from spikeassay.stats.sums import shuffled_sums
 

@@ -14,7 +14,8 @@ from spikeassay.information.estimators.choice import Estimator
 from spikeassay.information.estimators.rolls import rolls_information
 from spikeassay.stats.levels import CONFIDENCE_LEVEL, SIGNIFICANCE_LEVEL
 from spikeassay.stats.permutation import Tests, permutation_test
-from spikeassay.stats.prepare import Cohort, Data, Label, prepare
+from spikeassay.stats.prepare import Data, Label, prepare
+from spikeassay.stats.prepared import Cohort
 from spikeassay.stats.significance import q_values
 
 _BITS = ("info_bits", "info_bits_low", "info_bits_high", "info_rolls_bits")

@@ -11,7 +11,7 @@ from spikeassay.core.arrays import Array
 from spikeassay.core.errors import InputError
 from spikeassay.core.logbook import note
 from spikeassay.core.recording import Recording
-from spikeassay.core.responses import make_responses
+from spikeassay.core.responses import TRIAL_ORDER, make_responses
 from spikeassay.core.wording import counted, listed
 from spikeassay.io.binary import Variables, narrowed
 from spikeassay.io.encoding import read_lines
@@ -73,6 +73,7 @@ def _recording(
     if (n_seen := trials["stimulus"].nunique()) < n_stimuli:
         note(f"num_s is {n_stimuli}, but only {n_seen} of the stimuli have trials.")
     units = pd.DataFrame(index=pd.RangeIndex(1, rates.shape[1] + 1))
+    trials.attrs[TRIAL_ORDER] = "interleaved"
     responses = make_responses(narrowed(rates), trials, units)
     responses.attrs["numbered"] = True
     return Recording(trials=trials, responses=responses, files=(path,))

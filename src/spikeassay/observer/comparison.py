@@ -22,7 +22,8 @@ from spikeassay.observer.questions import as_question
 from spikeassay.stats.design import Design
 from spikeassay.stats.intervals import tails
 from spikeassay.stats.levels import CONFIDENCE_LEVEL
-from spikeassay.stats.prepare import Data, Label, Prepared, prepare
+from spikeassay.stats.prepare import Data, Label, prepare
+from spikeassay.stats.prepared import Prepared
 from spikeassay.stats.significance import q_values
 
 _DECODERS = ("ideal", "linear_ideal", "logistic", "majority")  # all but the first are linear

@@ -11,7 +11,7 @@ from spikeassay.core.arrays import Floats
 from spikeassay.core.errors import InputError, find_name
 from spikeassay.core.labels import code_labels
 from spikeassay.core.wording import listed
-from spikeassay.stats.prepare import Prepared
+from spikeassay.stats.prepared import Prepared
 
 _ROUNDING = 1e-9  # a step of exactly the least change counts, however it was rounded
 

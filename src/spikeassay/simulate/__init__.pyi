@@ -1,3 +1,5 @@
+from .behaviour import choices as choices
+from .behaviour import drift as drift
 from .families import KnownCells as KnownCells
 from .families import known_cells as known_cells
 from .flies import fly_tables as fly_tables

@@ -1,4 +1,4 @@
-"""The trials' conditions, and the ways in which trials may be shuffled, split and resampled."""
+"""The trials' conditions, and the ways in which trials may be adjusted, shuffled and resampled."""
 
 from __future__ import annotations
 
@@ -11,14 +11,19 @@ import numpy as np
 import pandas as pd
 
 from spikeassay.core.arrays import Array, Bools, Floats, Ints
-from spikeassay.core.kernels import kernel
+from spikeassay.stats.association import crossed, run_starts
+from spikeassay.stats.nuisance import centred, coefficients, spline_basis
+from spikeassay.stats.relabelling import rotated, shuffled
 from spikeassay.stats.sums import sum_by
 
 MIN_TRIALS = 2
 """A condition needs this many trials to have a variance, or to be both trained and tested on."""
 
-_BLOCKED_Z = 3.1  # one random order in a thousand
 _FEWEST_ARRANGEMENTS = 20  # fewer cannot give p <= 0.05
+_WINDOW = 16  # times the label's persistence; in shorter windows, rotation spoils its blocks
+_MOST_WINDOWS = 100  # each is a column of the drift's spline
+_MOST_PACKS = 4  # in a fold: enough for repeats to split the trials in different ways
+_MOST_HELD_OUT = 0.75  # of a condition, in one fold
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +45,9 @@ class ConditionMeans:
 
 @dataclass(frozen=True, eq=False)
 class Design:
-    """Which condition each trial had, with trials in time order where that is known.
+    """Which condition each trial had, and what else must be allowed for in comparing them.
+
+    `prepare` chooses it from the trial table alone. Trials are in time order where that is known.
 
     Attributes
     ----------
@@ -48,16 +55,26 @@ class Design:
         Each trial's position in `conditions`. Every condition occurs.
     conditions
         The sorted labels.
-    blocked
-        Whether labels came in blocks. Then a block, not a trial, is the independent replicate.
     strata
-        Each trial's stratum, if labels may only be exchanged within those.
+        Each trial's stratum, if trials are only comparable within those.
+    covariates
+        ``(trial, column)`` of about unit size: continuous controls and recent labels.
+    stretches
+        Each trial's stretch of time, if the label depends on time or on its own past. No fold
+        splits a stretch.
+    persistence
+        If the label comes in blocks or changes slowly, the trials over which it remembers itself.
+    withheld
+        Whether the responses show that no test would be valid.
     """
 
     codes: Ints
     conditions: pd.Index
-    blocked: bool = False
     strata: Ints | None = None
+    covariates: Floats | None = None
+    stretches: Ints | None = None
+    persistence: int = 0
+    withheld: bool = False
 
     @property
     def n_trials(self) -> int:
@@ -74,34 +91,27 @@ class Design:
         """The number of trials of each condition."""
         return np.bincount(self.codes, minlength=self.n_conditions)
 
-    @cached_property
-    def replicate_starts(self) -> Ints:
-        """The first trial of each independent replicate: every trial, or each block's first."""
-        if self.blocked:
-            return np.flatnonzero(np.diff(self.codes, prepend=-1))
-        return np.arange(self.n_trials)
-
-    @cached_property
-    def replicates(self) -> Ints:
-        """The number of independent replicates of each condition."""
-        return np.bincount(self.codes[self.replicate_starts], minlength=self.n_conditions)
-
     @property
-    def testable(self) -> bool:
-        """Whether there are blocks enough for a test to tell the label from slow drift."""
-        if not self.blocked:
-            return True
-        # Swapping the names of conditions with equally many blocks changes no statistic.
-        symmetries = Counter(self.replicates.tolist()).values()
-        arrangements = lgamma(self.replicates.sum() + 1) - sum(
-            lgamma(n + 1) for n in (*self.replicates, *symmetries)
-        )
-        return arrangements >= log(_FEWEST_ARRANGEMENTS) - 1e-9
+    def blocked(self) -> bool:
+        """Whether the label persists, so that a block and not a trial is the replicate."""
+        return self.persistence > 0
 
     @property
     def exchangeable(self) -> bool:
-        """Whether, under the null hypothesis, any order of the trials is as likely as another."""
-        return not self.blocked and self.strata is None
+        """Whether any two trials may be swapped, as analytic tests and corrections assume."""
+        return self.strata is None and self.covariates is None and not self.blocked
+
+    @cached_property
+    def testable(self) -> bool:
+        """Whether a test can tell the label from slow drift and from the controls."""
+        mixed = crossed(self._strata, self.codes).max() >= np.unique(self._strata).size
+        if self.withheld or not (mixed and self.blocked):
+            return bool(mixed) and not self.withheld
+        blocks = np.bincount(self.codes[run_starts(self.codes)]).tolist()
+        # Swapping the names of conditions with equally many blocks changes no statistic.
+        alike = (*blocks, *Counter(blocks).values())
+        arrangements = lgamma(sum(blocks) + 1) - sum(lgamma(n + 1) for n in alike)
+        return arrangements >= log(_FEWEST_ARRANGEMENTS) - 1e-9
 
     def as_exchangeable(self) -> Design:
         """Return the design that a method assumes if it takes all trials to be independent."""
@@ -111,9 +121,143 @@ class Design:
         """Keep the usable trials of conditions that have enough; return their rows and design."""
         present = np.bincount(self.codes[usable], minlength=self.n_conditions) >= least
         rows = np.flatnonzero(usable & present[self.codes])
-        codes = (present.cumsum() - 1)[self.codes[rows]]
-        strata = None if self.strata is None else self.strata[rows]
-        return rows, replace(self, codes=codes, conditions=self.conditions[present], strata=strata)
+        if rows.size == self.n_trials and present.all():
+            return rows, self
+        return rows, replace(
+            self,
+            codes=(present.cumsum() - 1)[self.codes[rows]],
+            conditions=self.conditions[present],
+            strata=None if self.strata is None else self.strata[rows],
+            covariates=None if self.covariates is None else self.covariates[rows],
+            stretches=None if self.stretches is None else self.stretches[rows],
+        )
+
+    # The null hypothesis
+
+    def shuffles(self, n: int, rng: np.random.Generator) -> Ints:
+        """Draw ``(n, trial)`` codes under the null hypothesis; each keeps the class sizes.
+
+        A persistent label is rotated within windows of time, and any other is shuffled within
+        strata. Compare them on `residuals`.
+        """
+        if self.blocked:
+            return rotated(self.codes, self.n_trials // self._n_windows, n, rng)
+        return shuffled(self.codes, self._strata, n, rng)
+
+    def within(self, groups: Ints) -> Design:
+        """Return the design whose shuffles also stay within these groups of trials."""
+        return replace(self, strata=crossed(self._strata, groups))
+
+    # Adjusting responses
+
+    def residuals(self, values: Array, train: Bools | None = None) -> Array:
+        """Remove from ``(trial, ...)`` values all that strata, covariates and drift explain.
+
+        The labels play no part, so a test may compare any labellings on the result. The grand mean
+        is kept, and in an exchangeable design nothing changes. With `train`, strata and covariates
+        are fitted on those trials alone, without which decoding falls below chance (Snoek et al.,
+        2019).
+        """
+        if self.exchangeable:
+            return values
+        flat = values.reshape(self.n_trials, -1)
+        others = self._covariates
+        if n_drift := self._drift.shape[1]:
+            # Drift in a held-out stretch cannot be told from the rest of the recording.
+            both = centred(np.hstack([self._drift, others]), self._strata)
+            flat = flat - self._drift @ coefficients(both, flat)[:n_drift]
+        fitted_on = slice(None) if train is None else train
+        level, flat = flat[fitted_on].mean(axis=0), centred(flat, self._strata, train)
+        if others.size:
+            others = centred(others, self._strata, train)
+            flat -= others @ coefficients(others[fitted_on], flat[fitted_on])
+        return (flat + level).astype(np.result_type(values, np.float32)).reshape(values.shape)
+
+    def adjusted(self, values: Array) -> Array:
+        """Remove strata, covariates and drift, but keep the whole of the label's effect.
+
+        This is the analysis of covariance: the result's condition means are those at the average of
+        all else. Use it for estimates, and `residuals` for tests.
+        """
+        if self.exchangeable:
+            return values
+        flat = values.reshape(self.n_trials, -1)
+        effects = coefficients(self._contrasts, flat)
+        restored = (self._indicators - self._contrasts) @ effects
+        return self.residuals(values) + restored.reshape(values.shape)
+
+    @cached_property
+    def inflation(self) -> float:
+        """How many times `adjusted` differences vary more than their scatter suggests.
+
+        Where the label goes with what is held fixed, fewer trials tell the two apart.
+        """
+        if self.exchangeable:
+            return 1.0
+        precisions = (x.T @ x for x in (self._contrasts, self._indicators))
+        adjusted, plain = (np.trace(np.linalg.pinv(p, 1e-9, hermitian=True)) for p in precisions)
+        n_free = self.replicates.sum() - self.n_conditions
+        n_fitted = (
+            np.unique(self._strata).size - 1 + self._covariates.shape[1] + self._drift.shape[1]
+        )
+        # The fit also takes noise out of the scatter. Redundant columns must not take it all.
+        kept = max(1 - n_fitted / max(n_free, 1), 1 / 4)
+        return float(max(adjusted / plain, 1) / kept)
+
+    @cached_property
+    def _strata(self) -> Ints:
+        return np.zeros_like(self.codes) if self.strata is None else self.strata
+
+    @property
+    def _covariates(self) -> Floats:
+        return np.empty((self.n_trials, 0)) if self.covariates is None else self.covariates
+
+    @property
+    def _n_windows(self) -> int:
+        return int(np.clip(round(self.n_trials / (_WINDOW * self.persistence)), 2, _MOST_WINDOWS))
+
+    @cached_property
+    def _drift(self) -> Floats:
+        """A spline of time that is slower than the label. Too few blocks would vanish into it."""
+        if not (self.blocked and self.testable):
+            return np.empty((self.n_trials, 0))
+        return spline_basis(np.linspace(0, 1, self.n_trials), self._n_windows)[:, 1:]
+
+    @cached_property
+    def _indicators(self) -> Floats:
+        """``(trial, condition)``, less their means."""
+        return np.eye(self.n_conditions)[self.codes] - self.counts / self.n_trials
+
+    @cached_property
+    def _contrasts(self) -> Floats:
+        """The part of the indicators that nothing else explains."""
+        return self.residuals(self._indicators)
+
+    # Standard errors and resampling
+
+    @cached_property
+    def replicate_of(self) -> Ints:
+        """Each trial's independent replicate: itself, or its condition's trials in one block.
+
+        Runs that are short beside the label's memory, as those of a slow variable are, share one.
+        """
+        if not self.blocked:
+            return np.arange(self.n_trials)
+        opens, last = np.zeros(self.n_trials, np.int64), 0
+        for start in run_starts(self.codes).tolist():
+            if start - last >= 2 * self.persistence:
+                opens[last := start] = 1
+        return crossed(opens.cumsum(), self.codes)
+
+    @cached_property
+    def replicate_codes(self) -> Ints:
+        """Each replicate's condition."""
+        return self.codes[np.unique(self.replicate_of, return_index=True)[1]]
+
+    @cached_property
+    def replicates(self) -> Ints:
+        """The number of independent replicates of each condition."""
+        return np.bincount(self.replicate_codes, minlength=self.n_conditions)
 
     def means(self, values: Array) -> ConditionMeans:
         """Average ``(trial, ...)`` values by condition.
@@ -124,57 +268,71 @@ class Design:
         mean = sum_by(flat, self.codes) / self.counts[:, None]
         residuals = flat - mean[self.codes]
         if self.blocked:
-            residuals = np.add.reduceat(residuals, self.replicate_starts)
-        squares = sum_by(np.square(residuals, out=residuals), self.codes[self.replicate_starts])
+            residuals = sum_by(residuals, self.replicate_of)
+        squares = sum_by(np.square(residuals, out=residuals), self.replicate_codes)
         degrees_of_freedom = np.where(self.replicates > 1, self.replicates - 1, np.nan)
         variance = squares * (self.replicates / degrees_of_freedom / self.counts**2)[:, None]
         shape = (self.n_conditions, *values.shape[1:])
         return ConditionMeans(mean.reshape(shape), variance.reshape(shape), self.replicates)
 
-    def within(self, strata: Ints) -> Design:
-        """Return the design whose shuffles stay within these groups of trials, such as folds."""
-        return replace(self, strata=strata)
-
     def unstratified(self) -> Design:
         """Return the design whose bootstrap lets the conditions' sizes vary, unless in blocks."""
         return self if self.blocked else Design(np.zeros_like(self.codes), self.conditions[:1])
 
-    def shuffles(self, n: int, rng: np.random.Generator) -> Ints:
-        """Draw ``(n, trial)`` codes under the null hypothesis; each keeps the class sizes.
+    def bootstrap_weights(self, n: int, rng: np.random.Generator) -> Floats:
+        """Draw how often each trial occurs in `n` resamples of replicates within condition."""
+        codes = self.replicate_codes
+        by_condition = np.argsort(codes, kind="stable")
+        first = np.cumsum(self.replicates) - self.replicates
+        picks = rng.random((n, codes.size))
+        picks *= self.replicates[codes]
+        picks += first[codes]
+        drawn = by_condition.take(picks.astype(np.int64))
+        drawn += codes.size * np.arange(n)[:, None]
+        weights = np.bincount(drawn.ravel(), minlength=drawn.size).reshape(drawn.shape)
+        return (weights[:, self.replicate_of] if self.blocked else weights).astype(np.float64)
 
-        Blocks are reordered whole. Exchangeable trials are shuffled within their strata.
+    # Cross-validation
+
+    def cross_validation(
+        self, n_folds: int, n_repeats: int, rng: np.random.Generator
+    ) -> tuple[Ints, Design]:
+        """Draw ``(repeat, trial)`` folds, and a null whose labellings suit all of them at once.
+
+        Exchangeable trials go into stratified packs, of which each fold gets some, and labels are
+        shuffled within packs. Other folds ignore the labels, so any null labelling suits them.
         """
-        if self.blocked:
-            lengths = np.diff(self.replicate_starts, append=self.n_trials)
-            order = rng.permuted(np.tile(np.arange(lengths.size), (n, 1)), axis=1).ravel()
-            labels = self.codes[self.replicate_starts][order]
-            return np.repeat(labels, lengths[order]).reshape(n, self.n_trials)
-        strata = np.zeros_like(self.codes) if self.strata is None else self.strata
-        trials = np.argsort(strata, kind="stable")
-        first = np.searchsorted(strata[trials], strata[trials])
-        randoms = rng.integers(2**32, size=(n, self.n_trials), dtype=np.uint32)
-        shuffled = np.empty(randoms.shape, np.int64)
-        _shuffle(self.codes[trials], trials, first, randoms, shuffled)
-        return shuffled
+        if not self.exchangeable:
+            return np.array([self.folds(n_folds, rng) for _ in range(n_repeats)]), self
+        n_folds = min(n_folds, self.n_trials)
+        n_packs = n_folds * int(np.clip(self.counts.min() // n_folds, 1, _MOST_PACKS))
+        packs = self.folds(n_packs, rng)
+        folds = [(rng.permutation(n_packs) % n_folds)[packs] for _ in range(n_repeats)]
+        return np.array(folds), self.within(packs)
 
-    def folds(self, n_folds: int, rng: np.random.Generator, *, for_test: bool = False) -> Ints:
-        """Give each trial a cross-validation fold: stratified, or contiguous if blocked.
+    def folds(self, n_folds: int, rng: np.random.Generator) -> Ints:
+        """Give each trial a cross-validation fold.
 
-        Contiguous folds start at a random trial and wrap round. Where one would hold most of a
-        condition, each condition is cut into contiguous pieces instead, unless the folds are
-        `for_test`: reordering blocks is a valid null only on folds that ignore the labels.
+        Folds are stratified by label if trials are exchangeable, and else by stratum. Where time
+        matters they are whole stretches, or contiguous from a random trial.
         """
         n_folds = min(n_folds, self.n_trials)
         folds = np.empty(self.n_trials, np.int64)
+        if self.stretches is not None:
+            stretches = np.unique(self.stretches, return_inverse=True)[1]
+            return (rng.permutation(stretches.max() + 1) % n_folds)[stretches]
         if not self.blocked:
-            order = np.lexsort((rng.random(self.n_trials), self.codes))
+            alike = self.codes if self.exchangeable else self._strata
+            order = np.lexsort((rng.random(self.n_trials), alike))
             folds[order] = np.arange(self.n_trials) % n_folds
             return folds
         order = np.roll(np.arange(self.n_trials), rng.integers(self.n_trials))
         folds[order] = np.arange(self.n_trials) * n_folds // self.n_trials
         held_out = np.bincount(self.codes * n_folds + folds, minlength=self.n_conditions * n_folds)
-        if for_test or (held_out.reshape(-1, n_folds).max(axis=1) <= 0.75 * self.counts).all():
+        spread = held_out.reshape(-1, n_folds).max(axis=1) <= _MOST_HELD_OUT * self.counts
+        if self.testable or spread.all():
             return folds
+        # With no test to keep valid, each condition may be cut up so that it is always trained on.
         return np.unique(self.pieces(n_folds, rng), return_inverse=True)[1]
 
     def pieces(self, n: int, rng: np.random.Generator) -> Ints:
@@ -186,54 +344,3 @@ class Design:
         pieces = np.empty(self.n_trials, np.int64)
         pieces[order] = rank * n // np.repeat(self.counts, self.counts)
         return pieces
-
-    def bootstrap_weights(self, n: int, rng: np.random.Generator) -> Floats:
-        """Draw how often each trial occurs in `n` resamples of replicates within condition."""
-        codes = self.codes[self.replicate_starts]
-        by_condition = np.argsort(codes, kind="stable")
-        first = np.cumsum(self.replicates) - self.replicates
-        picks = rng.random((n, codes.size))
-        picks *= self.replicates[codes]
-        picks += first[codes]
-        drawn = by_condition.take(picks.astype(np.int64))
-        drawn += codes.size * np.arange(n)[:, None]
-        weights = np.bincount(drawn.ravel(), minlength=drawn.size).reshape(drawn.shape)
-        if self.blocked:
-            weights = weights.repeat(np.diff(self.replicate_starts, append=self.n_trials), axis=1)
-        return weights.astype(np.float64)
-
-
-@kernel
-def _shuffle(codes: Ints, trials: Ints, first: Ints, randoms: Array, shuffled: Ints) -> None:
-    """Fill each row by Fisher and Yates's method, several times quicker than NumPy's ``permuted``.
-
-    `trials` lists the trials stratum by stratum, with their `codes`. `first` gives, for each place
-    in that list, the place at which its stratum begins.
-    """
-    for row in range(len(shuffled)):
-        labels = shuffled[row]
-        for i in range(trials.size):
-            other = trials[first[i] + (np.int64(randoms[row, i]) * (i - first[i] + 1) >> 32)]
-            labels[trials[i]] = labels[other]
-            labels[other] = codes[i]
-
-
-def comes_in_runs(codes: Ints) -> bool:
-    """Whether a label repeats from one trial to the next more often than chance allows.
-
-    This is the runs test for several kinds of element (Wald and Wolfowitz; Mood), by its normal
-    approximation. A sequence in which every label forms one run of three or more counts too.
-    """
-    n = codes.size
-    sizes = np.bincount(codes).astype(np.float64)
-    sizes = sizes[sizes > 0]
-    if sizes.size < 2:
-        return False
-    runs = 1 + np.count_nonzero(np.diff(codes))
-    if runs == sizes.size and sizes.min() >= 3 and n >= 10:
-        return True
-    squares, cubes = np.sum(sizes**2), np.sum(sizes**3)
-    expected = n + 1 - squares / n
-    variance = (squares * (squares + n * (n + 1)) - 2 * n * cubes - n**3) / (n**2 * (n - 1))
-    # With many conditions repeats are rare and Poisson-like; the margin covers their longer tail.
-    return bool(expected - runs > _BLOCKED_Z * np.sqrt(max(variance, 0)) + 1.5)

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import replace
 from typing import TypeAlias
 
 import numpy as np
@@ -13,183 +11,47 @@ import xarray as xr
 from numpy.typing import ArrayLike
 
 from spikeassay.core.arguments import argument
-from spikeassay.core.arrays import Array, Bools, Floats, Ints
+from spikeassay.core.arrays import Array, Floats, Ints
 from spikeassay.core.errors import InputError, find_name
 from spikeassay.core.labels import code_labels
-from spikeassay.core.logbook import inherit, logged, note, state_method
-from spikeassay.core.responses import BASELINE, CLOCK, ResponsesLike, as_responses, table_along
-from spikeassay.core.results import notes_as_text
+from spikeassay.core.logbook import inherit, logbook, logged, note, state_method
+from spikeassay.core.responses import (
+    BASELINE,
+    CLOCK,
+    OVERRUN,
+    TRIAL_ORDER,
+    ResponsesLike,
+    as_responses,
+    table_along,
+)
 from spikeassay.core.wording import counted, listed
-from spikeassay.stats.design import MIN_TRIALS, Design, comes_in_runs
+from spikeassay.stats.confounds import find_confounds
+from spikeassay.stats.controls import Control, control_names, find_controls, with_controls
+from spikeassay.stats.design import MIN_TRIALS, Design
+from spikeassay.stats.order import (
+    TrialOrder,
+    describe_unknown_order,
+    drifts_across_seams,
+    find_clock,
+    settle_order,
+)
+from spikeassay.stats.planning import in_time
+from spikeassay.stats.prepared import Prepared
 from spikeassay.stats.vanishing import find_absences
 
 Label: TypeAlias = str | ArrayLike | None
-
-
-@dataclass(frozen=True, eq=False)
-class Cohort:
-    """Units that were observed on the same trials, with complete data on those.
-
-    Attributes
-    ----------
-    columns
-        The units' positions in `Prepared.units`.
-    rows
-        The trials' positions in `Prepared.trials`.
-    values
-        ``(trial, unit[, time])`` without NaN.
-    design
-        Of these trials; each of its conditions has at least two.
-    """
-
-    columns: Ints
-    rows: Ints
-    values: Array
-    design: Design
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Prepared:
-    """Responses that are ready for any analysis. Pass it in their place to prepare only once.
-
-    Attributes
-    ----------
-    values
-        ``(trial, unit[, time])``, NaN where unobserved; trials in time order if that is known.
-    design
-        The trials' conditions, and how they may be resampled.
-    trials, units
-        The tables that describe the rows and columns of `values`.
-    rows
-        Each trial's position in the responses that were given.
-    label
-        The label's name.
-    period
-        180 or 360 if the conditions are angles in degrees.
-    time
-        Bin centres in seconds, if the responses are binned.
-    baseline
-        ``(trial, unit)``: what was subtracted from each value, if anything.
-    notes, methods
-        What was dropped or assumed, and what was done, as sentences.
-    """
-
-    values: Array
-    design: Design
-    trials: pd.DataFrame
-    units: pd.DataFrame
-    rows: Ints
-    label: str
-    period: float | None = None
-    time: Floats | None = None
-    baseline: Array | None = None
-    notes: tuple[str, ...] = ()
-    methods: tuple[str, ...] = ()
-
-    def __repr__(self) -> str:
-        return f"<Prepared: {self.summary}>{notes_as_text(self.notes)}"
-
-    @property
-    def summary(self) -> str:
-        """The numbers of units, trials and conditions, in a line."""
-        sizes = counted(len(self.units), "unit"), counted(self.design.n_trials, "trial")
-        return " · ".join([*sizes, f'{self.design.n_conditions:,} values of "{self.label}"'])
-
-    @cached_property
-    def observed(self) -> Bools:
-        """``(trial, unit)``: whether the whole response is there."""
-        missing = np.isnan(self.values)
-        return ~(np.any(missing, axis=2) if missing.ndim == 3 else missing)
-
-    def totals(self) -> Prepared:
-        """Sum binned responses over time."""
-        if self.values.ndim == 2:
-            return self
-        baseline = None if self.baseline is None else self.baseline * self.values.shape[2]
-        return replace(self, values=self.values.sum(axis=2), time=None, baseline=baseline)
-
-    def take_units(self, columns: Ints) -> Prepared:
-        """Keep the units at these positions."""
-        baseline = None if self.baseline is None else self.baseline[:, columns]
-        return replace(
-            self, values=self.values[:, columns], units=self.units.iloc[columns], baseline=baseline
-        )
-
-    def with_unit_column(self, name: str, values: ArrayLike) -> Prepared:
-        """Add a column to `units`."""
-        if np.shape(values) != (len(self.units),):
-            raise InputError(
-                f"There are {len(self.units):,} units but {np.size(values):,} values of {name}. "
-                "Give one a unit."
-            )
-        return replace(self, units=self.units.assign(**{name: np.asarray(values)}))
-
-    def bin_centres(self) -> Floats:
-        """Return `time`, for an analysis that needs bins."""
-        if self.time is None:
-            raise InputError(
-                f"The responses are not binned in time. Align them with {argument('bin')}."
-            )
-        return self.time
-
-    def before_subtraction(self) -> Prepared:
-        """Add the baseline back, for measures that need responses of zero or more."""
-        if self.baseline is None:
-            return self
-        baseline = self.baseline if self.values.ndim == 2 else self.baseline[..., None]
-        # Only counts have a baseline, so rounding undoes the float32 error exactly.
-        return replace(self, values=np.abs(np.round(self.values + baseline)), baseline=None)
-
-    def cohorts(self, most_units: int = 256, *, fewest_conditions: int = 2) -> Iterator[Cohort]:
-        """Group units by the trials they were observed on, so that kernels see no NaN.
-
-        Units left with too few conditions are in no cohort. `most_units` cuts large
-        groups into tasks; it must not depend on the number of workers.
-        """
-        observed = self.observed
-        by_pattern: dict[bytes, list[int]] = {}
-        if observed.all():
-            by_pattern[b""] = list(range(len(self.units)))
-        else:
-            for column, pattern in enumerate(np.packbits(observed, axis=0).T):
-                by_pattern.setdefault(pattern.tobytes(), []).append(column)
-        for members in by_pattern.values():
-            rows, design = self.design.restrict(observed[:, members[0]])
-            if design.n_conditions >= fewest_conditions:
-                for columns in np.array_split(members, -(-len(members) // most_units)):
-                    yield Cohort(columns, rows, self.values.take(columns, axis=1)[rows], design)
-
-    def complete_block(self) -> Cohort:
-        """Choose the units and trials of a population analysis, and note what that leaves out."""
-        observed = self.observed
-        columns = _largest_block(observed, self.design)
-        rows, design = self.design.restrict(np.all(observed[:, columns], axis=1))
-        if design.n_conditions < 2:
-            raise InputError(
-                f'No unit was observed on {MIN_TRIALS} trials of two values of "{self.label}". '
-                "Check the window against the observed intervals."
-            )
-        left_out = [
-            f"{counted(len(names), noun)} ({listed(names)})"
-            for noun, names in (
-                ("unit", self.units.index.delete(columns.tolist())),
-                ("condition", self.design.conditions.difference(design.conditions, sort=False)),
-            )
-            if len(names)
-        ]
-        if rows.size < self.design.n_trials:
-            left_out.append(counted(self.design.n_trials - rows.size, "trial"))
-        if not left_out:
-            return Cohort(columns, rows, self.values, design)
-        note(f"Population analyses need complete data, and left out {' and '.join(left_out)}.")
-        return Cohort(columns, rows, self.values[np.ix_(rows, columns)], design)
-
-
 Data: TypeAlias = Prepared | ResponsesLike
 
 
 @logged
-def prepare(responses: Data, label: Label = None, *, period: float | None = None) -> Prepared:
+def prepare(
+    responses: Data,
+    label: Label = None,
+    *,
+    period: float | None = None,
+    control: Control = None,
+    trial_order: TrialOrder | None = None,
+) -> Prepared:
     """Code the labels, settle what was observed, and say how trials may be shuffled and split.
 
     Every analysis starts with this. Call it yourself to prepare once for several analyses.
@@ -202,6 +64,12 @@ def prepare(responses: Data, label: Label = None, *, period: float | None = None
         The name of a trial column, or one label a trial. Prepared responses need none.
     period
         360 or 180 if labels are angles in degrees. Angles a whole period apart are pooled.
+    control
+        What to hold fixed: names of trial columns, as in ``"contrast,speed"``; or one value a
+        trial; or a table of such columns. They may be discrete or continuous.
+    trial_order
+        For a table without times whose rows are grouped by label: ``"interleaved"`` if it was
+        sorted afterwards, and ``"listed"`` if the trials ran in that order.
 
     Returns
     -------
@@ -221,45 +89,105 @@ def prepare(responses: Data, label: Label = None, *, period: float | None = None
     <Prepared: 2 units · 4 trials · 2 values of "label">
     Note: Dropped 1 trial with no value of "label".
     """
-    inherit(responses)
     if isinstance(responses, Prepared):
-        _require_prepared_with(responses, label, period)
-        return responses
-    if isinstance(responses, pd.DataFrame) and isinstance(label, str):
-        label = find_name(label, responses.columns, what="column")
-        responses, label = responses.drop(columns=label), responses[label]
-    array = as_responses(responses)
+        _require_prepared_with(responses, label, period, trial_order)
+        if control is None:
+            inherit(responses)
+            return responses
+        note(*(sentence for sentence in responses.notes if sentence not in responses.planned))
+        state_method(*(said for said in responses.methods if said not in responses.planned))
+        return _planned(responses, find_controls(control, responses.trials, responses.rows))
+    inherit(responses)
+    array, label = _as_array(responses, label, control)
     trials, units = table_along(array, "trial"), table_along(array, "unit")
     name, labels = _find_labels(trials, label)
-    clock = trials[CLOCK].to_numpy() if CLOCK in trials else None
-    rows, design = _settle_design(labels, name, period, clock)
+    clock, is_timed = find_clock(array)
+    rows, design = _labelled_trials(labels, name, period, clock)
     values = array.to_numpy()
     if not np.array_equal(rows, np.arange(len(values))):
         values = values[rows]
     _check_values(values, units)
+    trials = trials.iloc[rows]
+    given = trial_order or array.attrs.get(TRIAL_ORDER)
     prepared = Prepared(
         values,
         design,
-        trials.iloc[rows],
+        trials,
         units,
         rows,
         name,
         period,
         time=_bin_centres(array),
         baseline=array[BASELINE].to_numpy()[rows] if BASELINE in array.coords else None,
+        order=settle_order(
+            design.codes, trials, name, given, timed=is_timed, numbered=clock is not None
+        ),
     )
-    # Without a clock the rows stand in for one, unless they were sorted by label.
-    in_time_order = clock is not None or not comes_in_runs(design.codes)
-    return _settle_observation(prepared, in_time_order)
+    _note_overruns(prepared)
+    return _settle_observation(_planned(prepared, find_controls(control, trials, rows, len(array))))
 
 
-def _require_prepared_with(data: Prepared, label: Label, period: float | None) -> None:
+def _as_array(
+    responses: ResponsesLike, label: Label, control: Control
+) -> tuple[xr.DataArray, Label]:
+    """Label the responses. In a DataFrame, the columns that are named describe trials."""
+    if not isinstance(responses, pd.DataFrame):
+        return as_responses(responses), label
+    wanted = [
+        *([label] if isinstance(label, str) else []),
+        *control_names(control, responses.columns),
+    ]
+    named = [find_name(name, responses.columns, what="column") for name in wanted]
+    columns = {name: ("trial", responses[name].to_numpy()) for name in named}
+    return as_responses(responses.drop(columns=named)).assign_coords(columns), label
+
+
+def _planned(data: Prepared, controls: pd.DataFrame) -> Prepared:
+    """Choose the design, and look for columns that go with the label."""
+    with logbook() as book:
+        design = Design(data.design.codes, data.design.conditions)
+        design = with_controls(design, controls, data.label)
+        others = data.trials.drop(columns=[data.label, OVERRUN, *controls], errors="ignore")
+        confounds = find_confounds(design, others, data.label)
+        if data.order == "time":
+            design = in_time(design, data.label)
+        elif data.order == "unknown":
+            design = replace(
+                design, withheld=drifts_across_seams(data.totals().values, design.codes)
+            )
+            describe_unknown_order(design.withheld)
+    return replace(
+        data,
+        design=design,
+        controls=tuple(controls),
+        confounds=confounds,
+        planned=(*book.notes, *book.methods),
+    )
+
+
+def _note_overruns(data: Prepared) -> None:
+    if OVERRUN not in data.trials or not (overran := data.trials[OVERRUN].to_numpy()).any():
+        return
+    design = data.design
+    counts = np.bincount(design.codes[overran], minlength=design.n_conditions)
+    most_first = np.argsort(-counts / design.counts, kind="stable")
+    each = (f"{counts[k]:,} of {design.counts[k]:,} for {design.conditions[k]}" for k in most_first)
+    where = "every trial" if overran.all() else f"{counted(overran.sum(), 'trial')}: {listed(each)}"
+    risk = "" if overran.all() else " A difference in length can pass for one in response."
+    note(f"The window runs past the end of {where}.{risk}")
+
+
+def _require_prepared_with(
+    data: Prepared, label: Label, period: float | None, trial_order: TrialOrder | None
+) -> None:
     """Refuse another label or period: which trials were kept, and their design, depend on both."""
-    if period not in (None, data.period):
-        raise InputError(
-            f"These responses were prepared without {argument('period', period)}. Prepare them "
-            "with it."
-        )
+    order = "listed" if data.order == "time" else data.order
+    for name, given, own in (("period", period, data.period), ("trial_order", trial_order, order)):
+        if given not in (None, own):
+            raise InputError(
+                f"These responses were prepared without {argument(name, given)}. Prepare them "
+                "with it."
+            )
     if label is None:
         return
     if isinstance(label, str):
@@ -297,10 +225,10 @@ def _find_labels(trials: pd.DataFrame, label: Label) -> tuple[str, ArrayLike]:
     return str(getattr(label, "name", None) or "label"), label
 
 
-def _settle_design(
+def _labelled_trials(
     labels: ArrayLike, name: str, period: float | None, clock: Floats | None
 ) -> tuple[Ints, Design]:
-    """Choose the usable trials, in time order, and describe their design."""
+    """Choose the usable trials, in time order."""
     coded = code_labels(labels, name=name, period=period)
     rows = np.flatnonzero(coded.codes >= 0)
     note(*coded.notes)
@@ -313,11 +241,6 @@ def _settle_design(
     _check_conditions(labelled, design, name)
     if rare := list(labelled.conditions[labelled.counts < MIN_TRIALS]):
         note(f"Dropped {counted(len(rare), 'condition')} with one trial: {listed(rare)}.")
-    # Trials that share one time carry no order, so a table sorted by label would look blocked.
-    has_clock = clock is not None and np.unique(clock[rows]).size > rows.size / 2
-    if has_clock and comes_in_runs(design.codes):
-        design = replace(design, blocked=True)
-        _describe_blocks(design, name)
     return rows[kept], design
 
 
@@ -339,26 +262,6 @@ def _check_conditions(labelled: Design, design: Design, name: str) -> None:
         )
 
 
-def _describe_blocks(design: Design, name: str) -> None:
-    found = f'"{name}" came in {counted(design.replicates.sum(), "block")}'
-    state_method("Where conditions came in blocks, cross-validation folds were contiguous in time.")
-    if design.testable:
-        note(
-            f"{found}, so slow drift could pass for coding: tests reorder whole blocks, errors "
-            "are taken over blocks, and folds are contiguous."
-        )
-        state_method("Permutations reordered whole blocks, and standard errors were over blocks.")
-    else:
-        note(
-            f"{found}, too few for any test to tell it from slow drift: p values are left empty, "
-            "and the estimates include any drift."
-        )
-        state_method(
-            "Where there were too few blocks to tell the condition from slow drift, no test was "
-            "run, and the estimates include any drift."
-        )
-
-
 def _check_values(values: Array, units: pd.DataFrame) -> None:
     if not len(units):
         raise InputError("There are no units to analyse. Check the source and the choice of units.")
@@ -367,14 +270,15 @@ def _check_values(values: Array, units: pd.DataFrame) -> None:
         raise InputError(f"Unit {unit} has an infinite response. Replace it with NaN, for missing.")
 
 
-def _settle_observation(prepared: Prepared, in_time_order: bool) -> Prepared:
+def _settle_observation(prepared: Prepared) -> Prepared:
     values = prepared.values
     if partial := np.count_nonzero(~prepared.observed.all(axis=0)):
         note(
             f"{counted(partial, 'unit')} went unobserved on some trials; those count as missing, "
             "not as zero."
         )
-    if in_time_order:
+    # Where the label persists, a long silence may be its effect, as under a drug.
+    if prepared.order == "time" and not prepared.design.blocked:
         absent = find_absences(prepared.before_subtraction().totals().values, prepared.design)
         if len(names := prepared.units.index[np.any(absent, axis=0)]):
             values = values.copy()
@@ -390,24 +294,3 @@ def _settle_observation(prepared: Prepared, in_time_order: bool) -> Prepared:
             "used each unit's own trials, and population analyses a block of complete data."
         )
     return prepared
-
-
-def _largest_block(observed: Bools, design: Design) -> Ints:
-    """Add units greedily, each time the one that costs fewest trials, and keep the best stage.
-
-    A stage that keeps more conditions wins, and then the one with more units x trials.
-    """
-    lost = np.count_nonzero(~observed, axis=0)
-    rows = np.ones(len(observed), bool)
-    chosen = np.zeros(observed.shape[1], bool)
-    best, best_size = chosen, (-1, -1)
-    while not chosen.all():
-        dropped = rows & ~observed[:, np.where(chosen, len(rows) + 1, lost).argmin()]
-        rows &= ~dropped
-        lost -= np.count_nonzero(~observed[dropped], axis=0)
-        chosen = lost == 0
-        counts = np.bincount(design.codes[rows])
-        size = (int(np.sum(counts >= MIN_TRIALS)), int(chosen.sum() * rows.sum()))
-        if size > best_size:
-            best, best_size = chosen, size
-    return np.flatnonzero(best)

@@ -7,7 +7,6 @@ from spikeassay.stats.design import Design
 
 _LOG_CHANCE = np.log(1e-6)  # so that of a thousand steady units, hardly ever one is cut
 _FEWEST_ACTIVE = 10  # fewer trials with spikes may be one burst
-_LEAST_SHARE = 1 / 3  # of what the best-covered condition keeps
 
 
 def find_absences(counts: Array, design: Design) -> Bools:
@@ -46,13 +45,7 @@ def _absence(firing: Bools, seen: Bools, design: Design) -> Bools:
     for run in (slice(0, active[0]), slice(active[-1] + 1, None)):
         if codes[run].size <= 2 * longest_inside:
             continue
-        if _log_chance_of_silence(tally(codes[run]), n_empty, n_inside) > _LOG_CHANCE:
-            continue
-        total = tally(codes)
-        lost = tally(codes[run]) + tally(design.codes[absent])
-        kept = 1 - lost[total > 0] / total[total > 0]
-        # A block that silences a unit is a result, not an absence.
-        if not design.blocked or kept.min() >= _LEAST_SHARE * kept.max():
+        if _log_chance_of_silence(tally(codes[run]), n_empty, n_inside) <= _LOG_CHANCE:
             absent[rows[run]] = True
     return absent
 

@@ -14,7 +14,8 @@ from spikeassay.core.results import ResultFrame
 from spikeassay.core.wording import counted
 from spikeassay.stats.levels import CONFIDENCE_LEVEL
 from spikeassay.stats.permutation import Tests, permutation_test
-from spikeassay.stats.prepare import Cohort, Data, Label, Prepared, prepare
+from spikeassay.stats.prepare import Data, Label, prepare
+from spikeassay.stats.prepared import Cohort, Prepared
 from spikeassay.tuning import classic_tests, vectors
 from spikeassay.tuning.curve_indices import PEAK_INDICES, Curves
 

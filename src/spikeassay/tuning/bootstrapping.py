@@ -16,7 +16,8 @@ from spikeassay.core.results import ResultFrame
 from spikeassay.stats.design import Design
 from spikeassay.stats.intervals import tails
 from spikeassay.stats.levels import CONFIDENCE_LEVEL
-from spikeassay.stats.prepare import Cohort, Data, Label, prepare
+from spikeassay.stats.prepare import Data, Label, prepare
+from spikeassay.stats.prepared import Cohort
 from spikeassay.tuning.curve_indices import CurveIndex, Curves, Index, find_index
 from spikeassay.tuning.vectors import positive
 
@@ -158,8 +159,7 @@ def _standard_error(resampled: Floats, estimate: Floats) -> tuple[Floats, Array]
 
 def _leave_one_out(design: Design) -> Floats:
     """The jackknife's weights: each row leaves out one replicate."""
-    lengths = np.diff(design.replicate_starts, append=design.n_trials)
-    return np.repeat(1 - np.eye(lengths.size), lengths, axis=1)
+    return 1 - np.eye(design.replicate_codes.size)[:, design.replicate_of]
 
 
 def _bca_levels(
@@ -170,7 +170,7 @@ def _bca_levels(
     # Counting in halves lets ties count half, and keeps the share off 0 and 1.
     below = np.sum(resampled < estimate - tie, axis=1) + np.sum(resampled <= estimate + tie, axis=1)
     bias = ndtri(below.clip(1, 2 * n - 1) / (2 * n))
-    codes = design.codes[design.replicate_starts]
+    codes = design.replicate_codes
     centre = Design(codes, design.conditions).means(jackknife.T).mean[codes].T
     influence = np.nan_to_num(centre - jackknife) * (1 - 1 / design.replicates[codes])
     skewness = np.sum(influence**3, axis=1) / positive(np.sum(influence**2, axis=1) ** 1.5)

@@ -17,6 +17,7 @@ from spikeassay.core.wording import counted, listed
 from spikeassay.stats.design import MIN_TRIALS, Design
 from spikeassay.stats.intervals import critical_value
 from spikeassay.stats.levels import CONFIDENCE_LEVEL
+from spikeassay.stats.prepare import prepare
 from spikeassay.tuning.ranks import dunn, mann_whitney, rank_test
 
 _WEIGHTS_AT_ONCE = 2**21  # 16 MB
@@ -176,18 +177,19 @@ def compare_index(
         note("A test needs two groups.")
         return IndexComparison(labels, means)
     used = labels.isin(enough) & ~np.isnan(values)
-    rows = values[used], labels[used]
-    whole = rank_test(*rows, permutations=permutations, rng=rng).iloc[0]
+    # The rows are animals or cells, so their order is not time.
+    rows = prepare(values[used], labels[used], trial_order="interleaved")
+    whole = rank_test(rows, permutations=permutations, rng=rng).iloc[0]
     drawn, pairs = whole["n_permutations"], None
     source = counted(drawn, "permutation") if drawn else "chi-square"
     tests = [("Kruskal-Wallis", whole["kruskal_H"], whole["p_value"], source, whole["effect_size"])]
     if len(enough) == 2:
-        two = mann_whitney(*rows, permutations=permutations, rng=rng).iloc[0]
+        two = mann_whitney(rows, permutations=permutations, rng=rng).iloc[0]
         tests.append(("Mann-Whitney", two["U"], two["p_value"], source, two["auc"]))
         tests.append(("Welch's t-test", two["t"], two["t_p"], "t distribution", np.nan))
     else:
         names = {"condition_a": "group_a", "condition_b": "group_b"}
-        pairs = dunn(*rows).drop(columns="unit").rename(columns=names)
+        pairs = dunn(rows).drop(columns="unit").rename(columns=names)
     tests.append(("ANOVA", whole["anova_F"], whole["anova_p"], "F distribution", np.nan))
     table = pd.DataFrame(tests, columns=["test", "statistic", "p_value", "p_from", "effect_size"])
     mean_ranks = whole.filter(like="mean_rank_").set_axis(enough)

@@ -14,9 +14,8 @@ from spikeassay.tuning.vectors import ROUNDING, Phasors, t_squared_p
 
 def complete_repeats(values: Array, design: Design) -> Floats:
     """``(repeat, angle, unit)``: each angle's first trials or blocks, as many as all have."""
-    lengths = np.diff(design.replicate_starts, append=design.n_trials)
-    replicates = sum_by(values, np.arange(lengths.size).repeat(lengths)) / lengths[:, None]
-    by_angle = np.argsort(design.codes[design.replicate_starts], kind="stable")
+    replicates = sum_by(values, design.replicate_of) / np.bincount(design.replicate_of)[:, None]
+    by_angle = np.argsort(design.replicate_codes, kind="stable")
     first = np.cumsum(design.replicates) - design.replicates
     return np.asarray(replicates[by_angle[first + np.arange(design.replicates.min())[:, None]]])
 

@@ -15,7 +15,8 @@ from spikeassay.core.results import Result, Tables, tidy
 from spikeassay.core.wording import counted
 from spikeassay.stats.intervals import tails
 from spikeassay.stats.levels import CONFIDENCE_LEVEL
-from spikeassay.stats.prepare import Cohort, Data, Label
+from spikeassay.stats.prepare import Data, Label
+from spikeassay.stats.prepared import Cohort
 from spikeassay.tuning import lobes
 from spikeassay.tuning.angles import prepare_angles
 from spikeassay.tuning.bootstrapping import quantiles, weighted_means

@@ -12,7 +12,7 @@ from spikeassay.core.labels import code_labels
 from spikeassay.core.logbook import inherit, logged, state_method
 from spikeassay.core.results import Result, Tables
 from spikeassay.stats.design import Design
-from spikeassay.stats.prepare import Prepared
+from spikeassay.stats.prepared import Prepared
 from spikeassay.tuning.curve_indices import Curves, Index, find_index
 from spikeassay.tuning.vectors import wrapped
 

@@ -12,7 +12,7 @@ from spikeassay.commands.shared.run import with_unit_columns
 from spikeassay.commands.shared.sources import Loaded
 from spikeassay.core.logbook import logbook
 from spikeassay.core.results import Tables
-from spikeassay.stats.prepare import Prepared
+from spikeassay.stats.prepared import Prepared
 
 _FIT_RESAMPLES = 100  # each refits every unit, so a first look gets few
 

@@ -10,7 +10,7 @@ from spikeassay.commands.shared.options import GroupOptions, RunOptions
 from spikeassay.commands.shared.sources import Loaded
 from spikeassay.core.errors import InputError
 from spikeassay.core.results import ResultFrame, Tables, stack_tables
-from spikeassay.stats.prepare import Prepared
+from spikeassay.stats.prepared import Prepared
 
 Population = Mapping[str, Prepared]
 Returned = TypeVar("Returned")

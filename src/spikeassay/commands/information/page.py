@@ -11,7 +11,7 @@ from spikeassay.report.figures.information import course_panel, information_pane
 from spikeassay.report.figures.rolls import population_curve_panel
 from spikeassay.report.page import Browser, Column, Page, Row, Section, Table
 from spikeassay.stats.levels import SIGNIFICANCE_LEVEL
-from spikeassay.stats.prepare import Prepared
+from spikeassay.stats.prepared import Prepared
 
 _MOST_DRAWN_UNITS = 5000  # bounds the size of the page
 _TERMS = {

@@ -14,8 +14,8 @@ from spikeassay.core.errors import InputError
 from spikeassay.core.labels import code_labels
 from spikeassay.core.recording import Recording
 from spikeassay.core.spikes import Spikes
-from spikeassay.core.trials import split_unit, start_column, stop_column
-from spikeassay.core.windows import find_windows, trial_id_column
+from spikeassay.core.trials import split_unit, start_column, stop_column, trial_id_column
+from spikeassay.core.windows import find_windows
 from spikeassay.io.tables.column_roles import describes_trials
 
 _BIN = 0.01  # suggested when stored bins have no times

@@ -104,10 +104,15 @@ class ResponseOptions:
         The trial column that holds the condition.
     period
         The label is an angle in degrees: 360 for directions, 180 for orientations.
+    control
+        Trial columns to hold fixed, as in "contrast,speed". They may be discrete or continuous.
+    trial_order
+        For a table without times whose rows are grouped by label: it was sorted afterwards
+        (interleaved), or the trials ran in that order (listed).
     event
         The trial column to align to. By default the trial's start.
     window
-        START STOP, in seconds about the event. By default the median time to the trial's end.
+        START STOP, in seconds about the event. By default as long as every trial lasts.
     baseline
         START STOP of a window whose rate is subtracted, trial by trial.
     bin
@@ -123,6 +128,8 @@ class ResponseOptions:
 
     label: str
     period: Literal[180, 360] | None = None
+    control: str | None = None
+    trial_order: Literal["interleaved", "listed"] | None = None
     event: str | None = None
     window: tuple[float, float] | None = None
     baseline: tuple[float, float] | None = None

@@ -23,7 +23,7 @@ from spikeassay.io.results.folder import check_destination, results_folder, writ
 from spikeassay.report.combine import combined
 from spikeassay.report.html import render
 from spikeassay.report.page import Page
-from spikeassay.stats.prepare import Prepared
+from spikeassay.stats.prepared import Prepared
 
 Outcome = tuple[Tables, Page]
 

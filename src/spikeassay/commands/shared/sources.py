@@ -24,7 +24,8 @@ from spikeassay.io.tables.column_roles import is_unit_name, matching_columns
 from spikeassay.io.tables.long_rows import unit_column
 from spikeassay.io.tables.packed import split_sheet
 from spikeassay.io.tables.text import is_unnamed
-from spikeassay.stats.prepare import Prepared, prepare
+from spikeassay.stats.prepare import prepare
+from spikeassay.stats.prepared import Prepared
 
 Relabel = Callable[[pd.DataFrame, str], pd.Series]
 
@@ -59,7 +60,7 @@ class Loaded:
     def prepared(self) -> Prepared:
         """The responses over the whole window, ready for analysis."""
         with logbook(self.about):
-            data = prepare(self.responses, self.choice.label, period=self.choice.period)
+            data = self._prepare(self.responses)
         design, where = data.design, f" in {self.about}" if self.about else ""
         state_method(
             f"With spikeassay {__version__}, we analysed {counted(len(data.units), 'unit')}{where} "
@@ -81,7 +82,17 @@ class Loaded:
                 counts = rebin(stored, window=choice.window, bin=width, baseline=choice.baseline)
             else:
                 return None
-            return prepare(counts, choice.label, period=choice.period)
+            return self._prepare(counts)
+
+    def _prepare(self, counts: xr.DataArray) -> Prepared:
+        choice = self.choice
+        return prepare(
+            counts,
+            choice.label,
+            period=choice.period,
+            control=choice.control,
+            trial_order=choice.trial_order,
+        )
 
 
 def _whole_bins(
@@ -109,7 +120,7 @@ def load(
     `relabel` derives another label, with a name of its own, from all trials and the label's name.
     """
     tested = [Condition.parse(text).column for text in choice.where or ()]
-    described = [choice.label, *filter(None, [choice.event])]
+    described = [choice.label, *filter(None, [choice.event, *(choice.control or "").split(",")])]
     with logbook(private=True):  # each recording keeps its notes until it is known whose they are
         recordings = {
             name: read(source, **vars(reading), trial_columns=described, waveforms=False)
@@ -140,7 +151,11 @@ def _counted(name: str, about: str | None, whole: Recording, choice: ResponseOpt
         assert whole.spikes is not None and chosen.spikes is not None
         # Whether the clocks agree is judged on all units, not on the few that were chosen.
         windows = find_windows(
-            whole.spikes, chosen.trial_table(), window=choice.window, event=choice.event
+            whole.spikes,
+            chosen.trial_table(),
+            window=choice.window,
+            event=choice.event,
+            label=choice.label,
         )
         counts = count_responses(chosen.spikes, windows, baseline=choice.baseline)
         return Loaded(name, about, choice, chosen.files, counts, chosen.spikes, windows)

@@ -50,9 +50,10 @@ def design_effects(scores: Floats, design: Design) -> tuple[Floats, float]:
 
 def _slow_trend(scores: Floats, design: Design, n_trends: int) -> Floats:
     """Fit a polynomial in trial number to the differences between blocks of one condition."""
-    starts = design.replicate_starts
-    lengths = np.diff(starts, append=design.n_trials)
-    middles = np.repeat(2 * (starts + lengths / 2) / design.n_trials - 1, lengths)
+    times = np.linspace(-1, 1, design.n_trials)
+    middles = (np.bincount(design.replicate_of, times) / np.bincount(design.replicate_of))[
+        design.replicate_of
+    ]
     powers = middles[:, None] ** np.arange(1, n_trends + 1)
     if not n_trends:
         return np.zeros_like(scores)

@@ -17,7 +17,8 @@ from spikeassay.information.estimators.rolls import EPSILON
 from spikeassay.information.rolls.decoder import decode_subsets, log_factors
 from spikeassay.information.rolls.trials import firing, limit_trials, note_few_trials
 from spikeassay.stats.design import Design
-from spikeassay.stats.prepare import Data, Label, Prepared
+from spikeassay.stats.prepare import Data, Label
+from spikeassay.stats.prepared import Prepared
 
 _FEWEST_TRIALS = 3  # one to test, and two for a variance
 _MOST_SUBSETS, _MOST_TABLE_CELLS = 256, 2**20  # they bound the memory of one pass

@@ -21,7 +21,8 @@ from spikeassay.information.estimators.rolls import (
     first_order_bias,
 )
 from spikeassay.information.rolls.trials import firing, note_few_trials
-from spikeassay.stats.prepare import Cohort, Data, Label, Prepared
+from spikeassay.stats.prepare import Data, Label
+from spikeassay.stats.prepared import Cohort, Prepared
 
 _MOST_BINS = 1000  # the histograms keep a count for every unit, stimulus and bin
 _BY_UNIT = (

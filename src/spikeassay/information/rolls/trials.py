@@ -7,7 +7,8 @@ import numpy as np
 from spikeassay.core.errors import InputError, require_at_least
 from spikeassay.core.logbook import logged, note
 from spikeassay.core.wording import counted, listed
-from spikeassay.stats.prepare import Data, Label, Prepared, prepare
+from spikeassay.stats.prepare import Data, Label, prepare
+from spikeassay.stats.prepared import Prepared
 
 
 @logged

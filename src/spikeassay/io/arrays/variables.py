@@ -13,7 +13,7 @@ from spikeassay.core.errors import InputError, find_name
 from spikeassay.core.limits import check_size
 from spikeassay.core.logbook import note
 from spikeassay.core.recording import Recording
-from spikeassay.core.responses import make_responses
+from spikeassay.core.responses import TRIAL_ORDER, make_responses
 from spikeassay.core.spikes import Spikes
 from spikeassay.core.trials import split_unit, to_seconds
 from spikeassay.core.wording import counted, listed
@@ -201,7 +201,13 @@ def _trials(source: _Source, columns: tables.Columns, factors: pd.DataFrame) -> 
         own = trials if "trial" in map(leaf, columns) else trials.drop(columns="trial")
         joined = join_trials(source.path, own, given)
         trials = joined if "trial" in joined else joined.assign(trial=trials["trial"])
-    return trials if trials["trial"].is_unique else trials.assign(trial=trials.index + source.first)
+    if not trials["trial"].is_unique:
+        trials = trials.assign(trial=trials.index + source.first)
+    if factors.shape[1] > 1:
+        trials.attrs[TRIAL_ORDER] = "interleaved"
+    elif "trial" not in map(leaf, columns) and (given is None or "trial" not in given):
+        trials.attrs[TRIAL_ORDER] = None  # the numbers are only positions
+    return trials
 
 
 def _stated_unit(source: _Source) -> str | None:

@@ -10,8 +10,7 @@ from spikeassay.core.errors import InputError, find_name
 from spikeassay.core.logbook import note
 from spikeassay.core.recording import Recording
 from spikeassay.core.responses import make_responses
-from spikeassay.core.trials import column_seconds, split_unit, start_column
-from spikeassay.core.windows import trial_id_column
+from spikeassay.core.trials import column_seconds, split_unit, start_column, trial_id_column
 from spikeassay.core.wording import counted, listed
 from spikeassay.io.binary import narrowed
 from spikeassay.io.hints import Hints

@@ -10,7 +10,7 @@ from spikeassay.core.arrays import Floats, Ints
 from spikeassay.core.errors import InputError
 from spikeassay.core.limits import check_size
 from spikeassay.core.logbook import note
-from spikeassay.core.windows import trial_id_column
+from spikeassay.core.trials import trial_id_column
 from spikeassay.core.wording import counted, listed
 from spikeassay.io.hints import Hints
 from spikeassay.io.tables import long_rows

@@ -12,8 +12,14 @@ from spikeassay.core.errors import InputError
 from spikeassay.core.logbook import note
 from spikeassay.core.recording import Recording
 from spikeassay.core.spikes import Spikes
-from spikeassay.core.trials import column_seconds, split_unit, start_column, stop_column, to_seconds
-from spikeassay.core.windows import trial_id_column
+from spikeassay.core.trials import (
+    column_seconds,
+    split_unit,
+    start_column,
+    stop_column,
+    to_seconds,
+    trial_id_column,
+)
 from spikeassay.core.wording import listed
 from spikeassay.io import screening
 from spikeassay.io.hints import Hints

@@ -30,7 +30,8 @@ from spikeassay.report.panels import (
 )
 from spikeassay.report.plotting import plot_panel, require_columns, require_unit
 from spikeassay.report.wording import condition_names
-from spikeassay.stats.prepare import Data, Label, Prepared, prepare
+from spikeassay.stats.prepare import Data, Label, prepare
+from spikeassay.stats.prepared import Prepared
 from spikeassay.tuning.vectors import phasors, preferred_angle, raw_length
 
 if TYPE_CHECKING:

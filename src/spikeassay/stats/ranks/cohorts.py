@@ -13,7 +13,8 @@ from spikeassay.core.errors import find_name
 from spikeassay.core.logbook import inherit
 from spikeassay.core.responses import as_responses
 from spikeassay.stats.permutation import Tests
-from spikeassay.stats.prepare import Cohort, Data, Label, Prepared, prepare
+from spikeassay.stats.prepare import Data, Label, prepare
+from spikeassay.stats.prepared import Cohort, Prepared
 from spikeassay.stats.ranks.kernels import centred_ranks, sums_and_squares
 from spikeassay.stats.sums import shuffled_sums
 

@@ -18,7 +18,8 @@ from spikeassay.core.logbook import logged, note, state_method
 from spikeassay.core.results import ResultFrame
 from spikeassay.core.wording import counted, listed, span
 from spikeassay.stats.permutation import Tests, permutation_test
-from spikeassay.stats.prepare import Data, Label, Prepared
+from spikeassay.stats.prepare import Data, Label
+from spikeassay.stats.prepared import Prepared
 from spikeassay.stats.ranks.cohorts import Ranked, prepare_for_ranks, rank_cohorts
 from spikeassay.stats.ranks.kernels import sums_and_squares
 from spikeassay.stats.significance import q_values
