@@ -24,7 +24,7 @@ app = App(
     result_action="return_value",
 )
 # Every other module here is a command: it has a function of its own name, whose result is printed.
-for _, name, _ in pkgutil.iter_modules(commands.__path__):
+for name in (module.name for module in pkgutil.iter_modules(commands.__path__)):
     if name not in ("main", "shared"):
         app.command(getattr(import_module(f"{commands.__name__}.{name}"), name))
 

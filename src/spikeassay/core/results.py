@@ -94,7 +94,7 @@ class ResultFrame(InAttrs, pd.DataFrame):  # type: ignore[misc]
     def _repr_html_(self) -> str | None:
         table = super()._repr_html_()  # type: ignore[misc]
         items = "".join(f"<li>{escape(sentence)}</li>" for sentence in self.notes)
-        return f"{table}<ul>{items}</ul>" if table and items else table  # type: ignore[no-any-return]
+        return f"{table}<ul>{items}</ul>" if table and items else table
 
 
 def tidy(table: pd.DataFrame) -> pd.DataFrame:

@@ -15,7 +15,7 @@ def tails(confidence_level: float) -> Floats:
         raise InputError(
             f"{argument('confidence_level', confidence_level)} is no share. Give one such as 0.95."
         )
-    return np.array([1 - confidence_level, 1 + confidence_level]) / 2
+    return np.array([(1 - confidence_level) / 2, (1 + confidence_level) / 2])
 
 
 def critical_value(confidence_level: float, degrees_of_freedom: ArrayLike = np.inf) -> Floats:

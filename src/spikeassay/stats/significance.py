@@ -2,7 +2,10 @@
 
 import numpy as np
 
+from spikeassay.core.arguments import argument
 from spikeassay.core.arrays import Floats
+from spikeassay.core.wording import counted
+from spikeassay.stats.levels import SIGNIFICANCE_LEVEL
 
 
 def q_values(p_values: Floats) -> Floats:
@@ -14,6 +17,21 @@ def q_values(p_values: Floats) -> Floats:
     q = np.full(p_values.shape, np.nan)
     q[order] = np.minimum.accumulate(scaled[::-1])[::-1]
     return q
+
+
+def permutation_limit(p_values: Floats, permutations: int | None) -> str:
+    """Say so, if a fixed number of permutations is all that keeps units from significance."""
+    if not permutations or np.isnan(p_values).all():
+        return ""
+    least = 1 / (permutations + 1)
+    stuck = np.sum(np.isclose(p_values, least) & (q_values(p_values) >= SIGNIFICANCE_LEVEL))
+    if not stuck and least < SIGNIFICANCE_LEVEL:
+        return ""
+    return (
+        f"So few permutations ({permutations:,}) cannot reach q < {SIGNIFICANCE_LEVEL}, though "
+        f"{counted(stuck, 'unit')} got the smallest p that they allow. Leave out "
+        f"{argument('permutations')}, and as many as are needed will be drawn."
+    )
 
 
 def cluster_masses(excess: Floats) -> Floats:

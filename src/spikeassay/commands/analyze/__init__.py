@@ -51,6 +51,9 @@ def analyze(
             decoded.courses[group] = decoded.run(
                 sa.decoding.time_course, own, n_repeats=1, permutations=permutations
             )
+        units = {name: each.units for name, each in zip(data, analyses, strict=True)}
+        confounds = shared.Confounds(data, running, units=units, decode=decoded.whole)
         tables = shared.stacked({each.name: each.tables for each in analyses}) | decoded.tables
         inputs = [path for recording in recordings for path in recording.files]
-        return run.finish(tables, analysis_page(analyses, decoded), inputs)
+        page = confounds.added_to(analysis_page(analyses, decoded), after=2)
+        return run.finish(tables | confounds.tables, page, inputs)

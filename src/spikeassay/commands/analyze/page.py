@@ -52,7 +52,7 @@ def _findings(analysis: Analysis) -> list[str]:
     """State one recording's results, the most basic first."""
     units, prepared = analysis.units, analysis.prepared
     sentences = [
-        tuning_finding(units, prepared.label),
+        tuning_finding(units, prepared, analysis.permutations),
         information_finding(units),
         *(_selectivity(units, kind) for kind in tuning.angle_kinds(prepared.period)),
     ]

@@ -29,6 +29,8 @@ class Analysis:
         The tables of ``units.csv`` (indexed by unit) and ``conditions.csv``.
     fits
         Fitted tuning curves, if the label is an angle.
+    permutations
+        Their number, if the user fixed it.
     """
 
     name: str
@@ -37,6 +39,7 @@ class Analysis:
     units: pd.DataFrame
     conditions: pd.DataFrame
     fits: tuning.Fits | None
+    permutations: int | None
 
     @classmethod
     def of(cls, recording: Loaded, running: RunOptions) -> Analysis:
@@ -53,7 +56,7 @@ class Analysis:
                 parts.append(tuning.selectivity(data))
                 fits = tuning.fit(data, n_resamples=_FIT_RESAMPLES, rng=seed, jobs=jobs)
         units = with_unit_columns(pd.concat(parts, axis=1), data)
-        return cls(recording.name, recording, data, units, conditions, fits)
+        return cls(recording.name, recording, data, units, conditions, fits, running.permutations)
 
     @property
     def tables(self) -> Tables:

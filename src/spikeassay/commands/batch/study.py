@@ -79,7 +79,9 @@ def pool(
         "Each recording was analysed with spikeassay, and its units' measures were averaged; "
         f"decoding accuracy was taken at {counted(size, 'unit')} in every recording."
     )
-    compared = {column: compare_groups(done, measures, group=column, by=by) for column in columns}
+    compared: Tables = {
+        column: compare_groups(done, measures, group=column, by=by) for column in columns
+    }
     units = units.rename(columns={name: f"{name}_source" for name in metadata})
     units = units.join(metadata, on="recording")
     tables = {"units": units, "recordings": recordings, "decoding": curves}

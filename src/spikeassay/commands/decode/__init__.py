@@ -63,4 +63,6 @@ def decode(
                 sa.decoding.time_matrix, own, balance=balance, permutations=0
             )
         inputs = [path for recording in recordings for path in recording.files]
-        return run.finish(found.tables, decoding_page(recordings, found), inputs)
+        confounds = shared.Confounds(data, running, decode=found.whole)
+        page = confounds.added_to(decoding_page(recordings, found), after=1)
+        return run.finish(found.tables | confounds.tables, page, inputs)

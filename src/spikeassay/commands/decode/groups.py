@@ -61,6 +61,10 @@ class Decoding:
             data, decoder=options.decoder, pca=options.pca, n_trials=options.n_trials, **more
         )
 
+    def whole(self, data: Population) -> decoding.Decoded:
+        """Decode from all the units of other responses, such as these with a column held fixed."""
+        return self.run(decoding.decode, data, balance=self._options.balance)
+
     def _validated(self, analysis: Callable[..., Returned]) -> Callable[..., Returned]:
         return partial(
             analysis,

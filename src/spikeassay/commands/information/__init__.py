@@ -100,7 +100,9 @@ def information(
             names = [" + ".join(map(str, members)) for members in groups["units"]]
             tables["information_groups"] = groups.assign(units=names)
         parts = described, course, curve, groups
-        return tables, information_page(recording.name, data, options.estimator, *parts)
+        page = information_page(recording.name, data, options.estimator, permutations, *parts)
+        confounds = shared.Confounds({"": data}, running, units={"": units})
+        return tables | confounds.tables, confounds.added_to(page, after=1)
 
     with shared.start("information", sources, running, reading, choice, options) as run:
         return run.finish_each(shared.load(sources, reading, choice), measure)

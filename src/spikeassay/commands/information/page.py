@@ -28,13 +28,14 @@ def information_page(
     name: str,
     data: Prepared,
     estimator: str,
+    permutations: int | None,
     units: pd.DataFrame,
     course: TimeCourse | None,
     curve: PopulationCurve | None,
     groups: pd.DataFrame | None,
 ) -> Page:
     """Describe the report of one recording. A part is None where the data do not allow it."""
-    findings = [tuning_finding(units, data.label), _mean_bits(units, estimator)]
+    findings = [tuning_finding(units, data, permutations), _mean_bits(units, estimator)]
     panels, sections = [information_panel(units)], []
     if course is not None:
         findings.append(_timing(course))

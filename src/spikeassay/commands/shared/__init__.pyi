@@ -1,4 +1,5 @@
 from . import sortings as sortings
+from .confounds import Confounds as Confounds
 from .run import Outcome as Outcome
 from .run import Run as Run
 from .run import stacked as stacked

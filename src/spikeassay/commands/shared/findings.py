@@ -3,8 +3,10 @@
 import numpy as np
 import pandas as pd
 
-from spikeassay.core.wording import counted
+from spikeassay.core.wording import counted, listed
 from spikeassay.stats.levels import CONFIDENCE_LEVEL, SIGNIFICANCE_LEVEL
+from spikeassay.stats.prepared import Prepared
+from spikeassay.stats.significance import permutation_limit
 
 
 def tested_units(n: int, units: pd.DataFrame) -> str:
@@ -12,19 +14,37 @@ def tested_units(n: int, units: pd.DataFrame) -> str:
     return counted(n, "unit" if n == len(units) else "tested unit")
 
 
-def tuning_finding(units: pd.DataFrame, label: str) -> str:
-    """Say in how many units the label matters."""
-    tested, tuned = units["q_value"].notna().sum(), (units["q_value"] < SIGNIFICANCE_LEVEL).sum()
-    if not tested:
-        return (
-            f'No unit could be tested for an effect of "{label}": there are too few blocks or '
-            "observed trials. Any estimate below may reflect slow drift."
-        )
-    among, rate = tested_units(tested, units), f"false-discovery rate {SIGNIFICANCE_LEVEL:.0%}"
-    if tuned:
-        return f'The response depends on "{label}" in {tuned:,} of {among} ({rate}).'
-    where = f"any of the {among}" if tested > 1 else f"the {among}"
-    return f'No effect of "{label}" was found in {where} ({rate}).'
+def tuning_finding(units: pd.DataFrame, data: Prepared, permutations: int | None) -> str:
+    """Say in how many units the response differs with the label, and on what conditions."""
+    label, q = f'"{data.label}"', units["q_value"].dropna()
+    if q.empty:
+        return _untested(data, permutations)
+    among, rate = tested_units(len(q), units), f"false-discovery rate {SIGNIFICANCE_LEVEL:.0%}"
+    held = f" with {listed(data.controls)} held fixed" if data.controls else ""
+    limit = permutation_limit(units["p_value"].to_numpy(), permutations)
+    if not (tuned := np.sum(q < SIGNIFICANCE_LEVEL)):
+        where = f"any of the {among}" if len(q) > 1 else f"the {among}"
+        return limit or f"No effect of {label} was found in {where}{held} ({rate})."
+    found = f"response differs with {label} in {tuned:,} of {among}{held} ({rate})."
+    if data.order != "unknown":
+        return f"The {found}"
+    return (
+        f"The rows are grouped by condition. If the conditions were interleaved, the {found} If "
+        "they ran one after another, this and what follows cannot be told from drift: give times, "
+        "or say which with --trial-order."
+    )
+
+
+def _untested(data: Prepared, permutations: int | None) -> str:
+    lead = f'No unit was tested for an effect of "{data.label}"'
+    if permutations == 0:
+        return f"{lead}: no permutations were asked for."
+    if data.design.testable:
+        return f"{lead}: too few trials were observed."
+    reason = "it came in too few blocks"
+    if data.design.withheld:
+        reason = "the rows are grouped by condition, and seem to have run in that order"
+    return f"{lead}: {reason}. Any difference below cannot be told from slow drift."
 
 
 def information_finding(units: pd.DataFrame) -> str:
