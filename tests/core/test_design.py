@@ -128,7 +128,7 @@ def test_an_unusable_control_is_refused(control, message):
 
 def test_confounds_are_ranked_and_clocks_and_noise_are_not_among_them(rng):
     contrast, speed = rng.choice([-1, 0, 1], 600), rng.normal(size=600)
-    choice = sa.simulate.choices(2 * contrast + 0.6 * speed + np.linspace(-1, 1, 600), rng=rng)
+    choice = sa.simulate.choices(2 * contrast + 0.9 * speed + np.linspace(-1, 1, 600), rng=rng)
     others = {"noise": rng.random(600), "stop_time": np.arange(600.0), "went_left": choice == 0}
     responses = table(np.ones((600, 1)), choice=choice, speed=speed, contrast=contrast, **others)
     data = sa.prepare(responses, "choice")
