@@ -9,6 +9,7 @@ from spikeassay.core.arrays import Array, Bools, Floats, Ints
 from spikeassay.observer.cube import all_words, bits_of, require_bits
 
 _MOST_BITS = 12  # the sums of all pairs of words then take 64 MB
+_INFEASIBLE = 2  # SciPy's status for a linear program that is proved to have no solution
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,4 +100,8 @@ def separating_rule(yes: Bools) -> Floats | None:
 
     signed = signed_words(yes)
     solved = linprog(np.zeros(signed.shape[1]), -signed, -np.ones(yes.size), bounds=(None, None))
-    return np.asarray(solved.x) if solved.status == 0 else None
+    if solved.status == _INFEASIBLE:
+        return None
+    if not solved.success:
+        raise RuntimeError(f"The solver could not decide separability: {solved.message}")
+    return np.asarray(solved.x)

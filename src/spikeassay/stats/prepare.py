@@ -98,7 +98,7 @@ def prepare(
         state_method(*(said for said in responses.methods if said not in responses.planned))
         return _planned(responses, find_controls(control, responses.trials, responses.rows))
     inherit(responses)
-    array, label = _as_array(responses, label, control)
+    array = with_named_columns(responses, label, control)
     trials, units = table_along(array, "trial"), table_along(array, "unit")
     name, labels = _find_labels(trials, label)
     clock, is_timed = find_clock(array)
@@ -127,19 +127,17 @@ def prepare(
     return _settle_observation(_planned(prepared, find_controls(control, trials, rows, len(array))))
 
 
-def _as_array(
-    responses: ResponsesLike, label: Label, control: Control
-) -> tuple[xr.DataArray, Label]:
+def with_named_columns(responses: ResponsesLike, label: Label, control: Control) -> xr.DataArray:
     """Label the responses. In a DataFrame, the columns that are named describe trials."""
     if not isinstance(responses, pd.DataFrame):
-        return as_responses(responses), label
+        return as_responses(responses)
     wanted = [
         *([label] if isinstance(label, str) else []),
         *control_names(control, responses.columns),
     ]
     named = [find_name(name, responses.columns, what="column") for name in wanted]
     columns = {name: ("trial", responses[name].to_numpy()) for name in named}
-    return as_responses(responses.drop(columns=named)).assign_coords(columns), label
+    return as_responses(responses.drop(columns=named)).assign_coords(columns)
 
 
 def _planned(data: Prepared, controls: pd.DataFrame) -> Prepared:

@@ -12,12 +12,13 @@ from spikeassay.core.errors import InputError, require_at_least
 from spikeassay.core.labels import code_labels
 from spikeassay.core.logbook import inherit, logged, note, state_method
 from spikeassay.core.parallel import batch_sizes
+from spikeassay.core.responses import TRIAL_ORDER
 from spikeassay.core.results import Result, ResultFrame, Tables, tidy
 from spikeassay.core.wording import counted, listed
 from spikeassay.stats.design import MIN_TRIALS, Design
 from spikeassay.stats.intervals import critical_value
 from spikeassay.stats.levels import CONFIDENCE_LEVEL
-from spikeassay.stats.prepare import prepare
+from spikeassay.stats.ranks.cohorts import prepare_for_ranks
 from spikeassay.tuning.ranks import dunn, mann_whitney, rank_test
 
 _WEIGHTS_AT_ONCE = 2**21  # 16 MB
@@ -178,7 +179,9 @@ def compare_index(
         return IndexComparison(labels, means)
     used = labels.isin(enough) & ~np.isnan(values)
     # The rows are animals or cells, so their order is not time.
-    rows = prepare(values[used], labels[used], trial_order="interleaved")
+    column = pd.Series(values[used])
+    column.attrs[TRIAL_ORDER] = "interleaved"
+    rows = prepare_for_ranks(column, labels[used], None, None)
     whole = rank_test(rows, permutations=permutations, rng=rng).iloc[0]
     drawn, pairs = whole["n_permutations"], None
     source = counted(drawn, "permutation") if drawn else "chi-square"

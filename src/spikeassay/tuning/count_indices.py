@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from spikeassay.core.arrays import Floats
 from spikeassay.core.errors import InputError, find_name
 from spikeassay.core.logbook import logged, note, state_method
+from spikeassay.core.responses import TRIAL_ORDER
 from spikeassay.core.results import InAttrs, Tables
 from spikeassay.core.wording import counted
 
@@ -96,7 +97,8 @@ def count_index(
         )
     name = f"{name_a}_fraction" if chosen == "fraction" else f"{name_a}_{name_b}_{chosen}"
     index = CountIndex(values, rows[0] if rows else None, name=name)
-    index.attrs = {"formula": formula.format(a=name_a, b=name_b)}
+    # The rows are animals or tubes, so their order is not time.
+    index.attrs = {"formula": formula.format(a=name_a, b=name_b), TRIAL_ORDER: "interleaved"}
     state_method(f"Each pair of counts was summed up as {name} = {index.attrs['formula']}.")
     return index
 

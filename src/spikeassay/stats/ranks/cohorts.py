@@ -2,21 +2,21 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
 from spikeassay.core.arrays import Array, Bools, Floats, Ints
-from spikeassay.core.errors import find_name
 from spikeassay.core.logbook import inherit
-from spikeassay.core.responses import as_responses
+from spikeassay.core.responses import TRIAL_ORDER
+from spikeassay.stats.controls import Control
 from spikeassay.stats.permutation import Tests
-from spikeassay.stats.prepare import Data, Label, prepare
+from spikeassay.stats.prepare import Data, Label, prepare, with_named_columns
 from spikeassay.stats.prepared import Cohort, Prepared
 from spikeassay.stats.ranks.kernels import centred_ranks, sums_and_squares
-from spikeassay.stats.sums import shuffled_sums
+from spikeassay.stats.sums import shuffled_sums, sum_by
 
 _UNITS_AT_ONCE = 256  # their ranks stay in the processor's cache from one permutation to the next
 _NUMBERS_AT_ONCE = 2**21  # 16 MB
@@ -46,14 +46,26 @@ class Ranked(Cohort):
         sizes = np.where(self.places < 0, np.nan, self.design.counts[self.places])
         return np.asarray(np.eye(self.design.n_conditions)[self.places] / sizes[:, None])
 
+    @property
+    def analytic(self) -> bool:
+        """Whether the distributions that assume independent trials apply."""
+        return self.design.exchangeable and self.design.testable
+
+    @cached_property
+    def adjusted_means(self) -> Floats:
+        """``(condition, unit)`` mean ranks with all else held fixed, NaN for an absent one."""
+        adjusted = self.design.adjusted(self.ranks)
+        return np.asarray(self.averaging @ sum_by(adjusted, self.design.codes))
+
     def tests(self, statistic: Callable[[Floats], Floats], wanted: Bools | bool) -> Iterator[Tests]:
         """Yield the tests of the `wanted` units, for a statistic ``(..., unit, ...)`` of `sums`."""
 
         def permuted(units: Ints, labellings: Array, chosen: Ints) -> Floats:
-            ranks = np.ascontiguousarray(self.ranks[:, units[chosen]], np.float64)
+            ranks = np.ascontiguousarray(residuals[:, units[chosen]], np.float64)
             return statistic(shuffled_sums(ranks, labellings, self.design.n_conditions))
 
         design, tested = self.design, np.flatnonzero(wanted & ~np.isnan(self.variance))
+        residuals = design.residuals(self.ranks)
         for first in range(0, tested.size, _UNITS_AT_ONCE):
             units = tested[first : first + _UNITS_AT_ONCE]
             sums = self.sums[:, units]
@@ -61,22 +73,24 @@ class Ranked(Cohort):
             yield Tests(design, self.columns[units], partial(permuted, units), at_once, atol=_TIE)
 
 
-def prepare_for_ranks(responses: Data, label: Label, period: float | None) -> Prepared:
+def prepare_for_ranks(
+    responses: Data, label: Label, period: float | None, control: Control
+) -> Prepared:
     """Run `prepare`, but take a lone plain column as it is: it need not be a neuron.
 
     Its zeros are measurements wherever they stand, and an infinite ratio has a rank.
     """
+    ready = partial(prepare, label=label, period=period, control=control)
     if isinstance(responses, Prepared | xr.DataArray):
-        return prepare(responses, label, period=period).totals()
+        return ready(responses).totals()
     inherit(responses)
-    if isinstance(responses, pd.DataFrame) and isinstance(label, str):
-        label = find_name(label, responses.columns, what="column")
-        responses, label = responses.drop(columns=label), responses[label]
-    array = as_responses(responses.to_frame() if isinstance(responses, pd.Series) else responses)
+    order = getattr(responses, "attrs", {}).get(TRIAL_ORDER)
+    table = responses.to_frame() if isinstance(responses, pd.Series) else responses
+    array = with_named_columns(table, label, control)
     if array.shape[1:] != (1,):
-        return prepare(array, label, period=period).totals()
+        return ready(array, trial_order=order).totals()
     values = array.to_numpy()
-    data = prepare(array.copy(data=np.where(np.isnan(values), np.nan, 1.0)), label, period=period)
+    data = ready(array.copy(data=np.where(np.isnan(values), np.nan, 1.0)), trial_order=order)
     return replace(data, values=values[data.rows])
 
 

@@ -17,6 +17,7 @@ from spikeassay.core.errors import InputError, find_name
 from spikeassay.core.logbook import logged, note, state_method
 from spikeassay.core.results import ResultFrame
 from spikeassay.core.wording import counted, listed, span
+from spikeassay.stats.controls import Control
 from spikeassay.stats.permutation import Tests, permutation_test
 from spikeassay.stats.prepare import Data, Label
 from spikeassay.stats.prepared import Prepared
@@ -35,6 +36,7 @@ def rank_test(
     label: Label = None,
     *,
     period: float | None = None,
+    control: Control = None,
     permutations: int | None = None,
     rng: Seed = 0,
     jobs: int | None = None,
@@ -43,13 +45,13 @@ def rank_test(
 
     Parameters
     ----------
-    responses, label, period
+    responses, label, period, control
         As for `spikeassay.prepare`. A lone plain column, such as an index, is taken as it is:
         no run of zeros counts as a vanished unit, and infinite values are ranked.
     permutations
         A fixed number for every unit, or 0 for none, which leaves the chi-square p value. By
-        default labels are permuted in blocked designs, and where the smallest condition's trials
-        times the tie correction is below 10.
+        default labels are permuted unless trials are exchangeable, and where the smallest
+        condition's trials times the tie correction is below 10.
     rng, jobs
         The seed, and the number of threads for the permutations.
 
@@ -60,8 +62,9 @@ def rank_test(
         equals the chi-square value ``kruskal_p``; ``q_value`` is over units. Also ``n_trials``,
         ``kruskal_H`` (corrected for ties), ``df``, ``effect_size`` ((H - df)/(n - 1 - df): 0 on
         average without an effect, at most 1), ``anova_F``, ``anova_p`` and a ``mean_rank_...``
-        for each condition. A unit whose responses all tie has NaN. In a blocked design so do
-        ``kruskal_p`` and ``anova_p``, which need independent trials.
+        for each condition. A unit whose responses all tie has NaN. So do ``kruskal_p`` and
+        ``anova_p`` unless trials are exchangeable; the test then holds fixed all that the design
+        does, while H, F and the mean ranks describe the responses as they are.
 
     References
     ----------
@@ -76,7 +79,7 @@ def rank_test(
     unit
     0         8.831      0.012            9999
     """
-    data = prepare_for_ranks(responses, label, period)
+    data = prepare_for_ranks(responses, label, period, control)
     columns = _kruskal_wallis(data, rank_cohorts(data), permutations, rng, jobs)
     _state_test("Kruskal-Wallis", columns["p_value"], columns["n_permutations"])
     return ResultFrame.named("rank_test", pd.DataFrame(columns, data.units.index))
@@ -89,6 +92,7 @@ def mann_whitney(
     *,
     between: tuple[Hashable, Hashable] | None = None,
     period: float | None = None,
+    control: Control = None,
     permutations: int | None = None,
     rng: Seed = 0,
     jobs: int | None = None,
@@ -99,7 +103,7 @@ def mann_whitney(
 
     Parameters
     ----------
-    responses, label, period, permutations, rng, jobs
+    responses, label, period, control, permutations, rng, jobs
         As for `rank_test`.
     between
         The two conditions, a and b. They must be named if there are more.
@@ -109,7 +113,8 @@ def mann_whitney(
     ResultFrame
         A row a unit: ``condition_a, condition_b, n_trials``; ``U``, the pairs of trials in which
         a's response is larger, ties counting half; ``auc``, their share; ``p_value, q_value,
-        n_permutations``; and ``t, t_p`` for a minus b. ``t_p`` is NaN in a blocked design.
+        n_permutations``; and ``t, t_p`` for a minus b. Unless trials are exchangeable, ``t_p``
+        is NaN, and ``auc_adjusted`` holds fixed what the test does.
 
     Examples
     --------
@@ -119,7 +124,7 @@ def mann_whitney(
     unit
     0     8.0  0.9      0.2
     """
-    data = prepare_for_ranks(responses, label, period)
+    data = prepare_for_ranks(responses, label, period, control)
     conditions = data.design.conditions
     a, b = _two_conditions(conditions, between)
     chosen = np.isin(data.design.codes, (a, b))
@@ -127,14 +132,19 @@ def mann_whitney(
     cohorts = list(rank_cohorts(data))
     tests = _kruskal_wallis(data, cohorts, permutations, rng, jobs)
     _state_test("Mann-Whitney", tests["p_value"], tests["n_permutations"])
-    u, auc, t, t_p = np.full((4, len(data.units)), np.nan)
+    u, auc, adjusted, t, t_p = np.full((5, len(data.units)), np.nan)
     for ranked in cohorts:
         units, n_pairs = ranked.columns, ranked.design.counts.prod()
         u[units] = ranked.sums[ranked.places[a]] + n_pairs / 2
         auc[units] = u[units] / n_pairs
+        if not ranked.design.exchangeable:
+            lead = ranked.adjusted_means[a] - ranked.adjusted_means[b]
+            adjusted[units] = np.clip(0.5 + lead / ranked.rows.size, 0, 1)
         t[units], t_p[units] = _welch(ranked, *ranked.places[[a, b]])
     columns = {"condition_a": conditions[a], "condition_b": conditions[b]}
     columns |= {"n_trials": tests["n_trials"], "U": u, "auc": auc}
+    if not data.design.exchangeable:
+        columns["auc_adjusted"] = adjusted
     columns |= {name: tests[name] for name in ("p_value", "q_value", "n_permutations")}
     table = pd.DataFrame(columns | {"t": t, "t_p": t_p}, data.units.index)
     return ResultFrame.named("mann_whitney", table)
@@ -208,7 +218,7 @@ def _statistics(ranked: Ranked) -> list[Floats]:
         within = np.maximum(squares - _between(sums, design.counts), 0)
         centred = sums - design.counts[:, None] * sums.sum(axis=0) / design.n_trials
         f = _between(centred, design.counts) / df / (within / residual_df)
-    p, anova_p = np.where(design.exchangeable, [chdtrc(df, h), fdtrc(df, residual_df, f)], np.nan)
+    p, anova_p = np.where(ranked.analytic, [chdtrc(df, h), fdtrc(df, residual_df, f)], np.nan)
     return [h, np.full(h.size, df), p, (h - df) / residual_df, f, anova_p]
 
 
@@ -226,4 +236,4 @@ def _welch(ranked: Ranked, a: int, b: int) -> tuple[Floats, Floats]:
         variance = means.variance.sum(axis=0)
         t = (means.mean[a] - means.mean[b]) / np.sqrt(variance)
         df = variance**2 / np.sum(means.variance**2 / (means.replicates[:, None] - 1), axis=0)
-    return t, np.where(ranked.design.exchangeable, 2 * stdtr(df, -np.abs(t)), np.nan)
+    return t, np.where(ranked.analytic, 2 * stdtr(df, -np.abs(t)), np.nan)

@@ -9,6 +9,7 @@ from scipy.special import ndtr
 from spikeassay.core.arrays import Floats, Seed
 from spikeassay.core.logbook import logged, state_method
 from spikeassay.core.results import ResultFrame
+from spikeassay.stats.controls import Control
 from spikeassay.stats.permutation import Tests, permutation_test
 from spikeassay.stats.prepare import Data, Label
 from spikeassay.stats.ranks.cohorts import prepare_for_ranks, rank_cohorts
@@ -20,17 +21,18 @@ def dunn(
     label: Label = None,
     *,
     period: float | None = None,
+    control: Control = None,
     rng: Seed = 0,
     jobs: int | None = None,
 ) -> ResultFrame:
     """Compare every pair of conditions on the ranks of all trials.
 
-    p values are two-sided and come from the normal distribution or, in a blocked design, from
-    reordering whole blocks.
+    p values are two-sided and come from the normal distribution if trials are exchangeable, and
+    otherwise from permutations, with all held fixed that the design does.
 
     Parameters
     ----------
-    responses, label, period, rng, jobs
+    responses, label, period, control, rng, jobs
         As for `rank_test`.
 
     Returns
@@ -38,6 +40,7 @@ def dunn(
     ResultFrame
         A row for each unit and pair: ``unit, condition_a, condition_b, rank_difference`` (a's
         mean rank minus b's), ``z, p_value`` and ``p_holm``, adjusted over that unit's pairs.
+        Unless trials are exchangeable, ``rank_difference_adjusted`` is the difference tested.
 
     References
     ----------
@@ -52,21 +55,22 @@ def dunn(
     1     0           a           c             -8.3 -2.956    0.003   0.009
     2     0           b           c             -4.9 -1.745    0.081   0.162
     """
-    data = prepare_for_ranks(responses, label, period)
+    data = prepare_for_ranks(responses, label, period, control)
     conditions = data.design.conditions
     a, b = np.triu_indices(len(conditions), 1)
 
-    means, variance = np.full((2, len(data.units), len(conditions)), np.nan)
+    means, adjusted, variance = np.full((3, len(data.units), len(conditions)), np.nan)
     family: list[Tests] = []
     for ranked in rank_cohorts(data):
         weights = ranked.averaging
         means[ranked.columns] = (weights @ ranked.sums).T
         variance[ranked.columns] = np.outer(ranked.variance, weights.sum(axis=1))
         if not ranked.design.exchangeable:
+            adjusted[ranked.columns] = ranked.adjusted_means.T
             family += ranked.tests(partial(_distances, weights[a] - weights[b]), wanted=True)
     difference = means[:, a] - means[:, b]
     z = difference / np.sqrt(variance[:, a] + variance[:, b])
-    if data.design.exchangeable:
+    if data.design.exchangeable and data.design.testable:
         p, source = 2 * ndtr(-np.abs(z)), "the normal distribution"
     else:
         n = max(100 * a.size, 1000) - 1  # so that Holm's p can reach 0.01
@@ -77,6 +81,8 @@ def dunn(
     units, pairs = np.indices(z.shape).reshape(2, -1)
     keys = {"condition_a": conditions[a[pairs]], "condition_b": conditions[b[pairs]]}
     values = {"rank_difference": difference, "z": z, "p_value": p, "p_holm": _holm(p)}
+    if not data.design.exchangeable:
+        values["rank_difference_adjusted"] = adjusted[:, a] - adjusted[:, b]
     columns = {"unit": data.units.index[units], **keys} | {k: v.ravel() for k, v in values.items()}
     return ResultFrame.named("pairs", pd.DataFrame(columns))
 
