@@ -14,6 +14,7 @@ import pytest
 from scipy import stats
 
 import spikeassay as sa
+from spikeassay.commands.batch.animals import unit_of_evidence
 from spikeassay.commands.batch.manifest import read_manifest
 from spikeassay.commands.batch.workers import run_all
 from spikeassay.commands.shared.options import RunOptions
@@ -211,3 +212,49 @@ def test_every_option_of_two_numbers_can_be_a_column(tmp_path):
     job = jobs["a"]
     assert (job.choice.window, job.choice.baseline) == ((0, 1), (-1, 0))
     assert job.reading.time_axis == (-1, 0.01)
+
+
+def jobs_of(folder, text):
+    (folder / "study.csv").write_text(text)
+    return read_manifest(folder / "study.csv", RunOptions(out=folder / "out"))
+
+
+def test_a_decimal_comma_is_read_unless_it_may_mark_thousands(tmp_path):
+    rows = "name;source;label;window;bin;sample_rate\na;s;x;0 0,5;0,05;\nb;s;x;0 1;0,125;30,000"
+    jobs, _ = jobs_of(tmp_path, rows)
+    assert (jobs["a"].choice.window, jobs["a"].choice.bin) == ((0, 0.5), 0.05)
+    assert "thousands or decimals" in jobs["b"]
+
+
+@pytest.mark.parametrize(
+    ("column", "cell", "option"),
+    [
+        ("windw", "0 0.5", "window"),
+        ("Window (s)", "0 0.5", "window"),
+        ("bin_size", "0.05", "bin"),
+        ("peroid", "360", "period"),
+        ("evnt", "go", "event"),
+        ("trails", "study.csv", "trials"),
+        ("timeunit", "ms", "time_unit"),
+    ],
+)
+def test_a_misspelt_option_is_no_metadata(tmp_path, column, cell, option):
+    with pytest.raises(sa.InputError, match=f'looks like "{option}"'):
+        jobs_of(tmp_path, f"name,source,label,{column}\na,a.csv,x,{cell}")
+
+
+def test_metadata_may_resemble_an_option(tmp_path):
+    columns = "n_trials,n_units,trial,speed,cranial_window,baseline_weight"
+    _, metadata = jobs_of(tmp_path, f"name,source,label,{columns}\na,a.csv,x,80,12,3,20,V1,23.5")
+    assert list(metadata) == columns.split(",")
+
+
+@pytest.mark.parametrize("column", ["mouse_name", "MouseID", "Subject no.", "ear_tag"])
+def test_recordings_of_one_animal_are_never_independent_by_default(run, manifest, column):
+    table = pd.read_csv("data/study.csv", dtype=str).rename(columns={"animal": column})
+    table.assign(mouse_line="C57").to_csv("data/study.csv", index=False)
+    if column == "ear_tag":
+        assert "--by ear_tag" in run(manifest, fails=True)
+    else:
+        _, metadata = read_manifest(Path("data/study.csv"), RunOptions(out=Path("out")))
+        assert unit_of_evidence(metadata.iloc[:, ::-1], None, None) == column

@@ -1,3 +1,4 @@
+import ast
 from dataclasses import replace
 
 import numpy as np
@@ -5,6 +6,7 @@ import pandas as pd
 import pytest
 
 import spikeassay as sa
+from spikeassay.io.phy.raw import RawBinary
 
 RATE = 30_000.25
 CHANGES = {
@@ -101,3 +103,21 @@ def test_a_table_of_labels_that_are_all_blank(spikes, tmp_path):
     sa.io.write_phy(spikes, tmp_path)
     (tmp_path / "cluster_group.tsv").write_text("cluster_id\tgroup\n0\t\n1\t\n2\t\n")
     assert sa.read(tmp_path).spikes.units.curation.isna().tolist() == [True] * 6
+
+
+def test_params_name_a_raw_file_in_any_systems_encoding(tmp_path):
+    path = tmp_path / "Müller" / "記録.bin"
+    positions = np.array([[0.0, 0.0], [0.0, 20.0]])
+    raw = RawBinary(
+        paths=(path,),
+        n_channels=2,
+        dtype="int16",
+        offset=0,
+        hp_filtered=False,
+        channel_map=np.arange(2),
+        channel_positions=positions,
+    )
+    sa.io.write_phy(sa.simulate.neurons(2, 5, rng=0), tmp_path / "phy", raw=raw)
+    as_python = (tmp_path / "phy" / "params.py").read_text("cp1252").splitlines()[0]
+    assert ast.literal_eval(as_python.removeprefix("dat_path = ")) == [path.as_posix()]
+    assert sa.io.read_params(tmp_path / "phy").dat_path == (path.as_posix(),)

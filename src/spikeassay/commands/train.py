@@ -1,5 +1,7 @@
 """``spikeassay train``: fit the merge's models to recordings with ground truth."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -20,7 +22,7 @@ class TrainOptions(OutputOptions):
     out
         The model: one .npz file.
     overwrite
-        Replace it if it exists.
+        Replace an earlier model of that name.
     variations
         How many versions of each recording to learn from, with sortings left out and distorted.
     seed
@@ -41,14 +43,38 @@ def train(
     folders
         One for each recording. It holds `truth`, and a subfolder for each sorting.
     """
-    from spikeassay.io.results.models import check_file
+    from spikeassay.io.results.destination import claim_file
 
     require_at_least(1, jobs=options.jobs, variations=options.variations)
     require_at_least(0, seed=options.seed)
-    check_file(options.out, overwrite=options.overwrite)
     shared.short_names(folders)  # refuses a folder that is given twice
     for sources, truth in map(shared.sortings.case_sources, folders):
         shared.sortings.refuse_inside(options.out, [*sources, truth])
+    with claim_file(options.out, overwrite=options.overwrite, check_ours=_check_model) as staged:
+        cases = _read_cases(folders, clock)
+        model = sa.consensus.train(
+            cases, variations=options.variations, rng=options.seed, jobs=options.jobs
+        )
+        sa.io.write_arrays(model.to_arrays(), staged)
+    return (
+        f"Trained on {counted(sum(len(own) for own, _ in cases), 'sorting')} of "
+        f"{counted(len(cases), 'recording')}, with "
+        f"{counted(sum(true.n_units for _, true in cases), 'true neuron')}.\n\nModel: {options.out}"
+    )
+
+
+def _check_model(path: Path) -> None:
+    try:
+        sa.consensus.Model.from_arrays(sa.io.read_arrays(path))
+    except InputError as error:
+        raise InputError(
+            f"{path} exists and is no model, so it will not be replaced. Choose another --out."
+        ) from error
+
+
+def _read_cases(
+    folders: list[Path], clock: ClockOptions
+) -> list[tuple[list[sa.Spikes], sa.Spikes]]:
     cases = []
     for folder in folders:
         sortings, true = shared.sortings.read_case(folder, clock)
@@ -58,12 +84,4 @@ def train(
                 "recording, on one clock."
             )
         cases.append((list(sortings.values()), true))
-    model = sa.consensus.train(
-        cases, variations=options.variations, rng=options.seed, jobs=options.jobs
-    )
-    sa.io.write_arrays(model.to_arrays(), options.out, overwrite=options.overwrite)
-    return (
-        f"Trained on {counted(sum(len(own) for own, _ in cases), 'sorting')} of "
-        f"{counted(len(cases), 'recording')}, with "
-        f"{counted(sum(true.n_units for _, true in cases), 'true neuron')}.\n\nModel: {options.out}"
-    )
+    return cases

@@ -1,5 +1,6 @@
 """``spikeassay batch``: analyse many recordings, and then the study that they make."""
 
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,6 +9,8 @@ from spikeassay.commands.shared.options import RunOptions, flags
 from spikeassay.commands.shared.terminal import Report
 from spikeassay.core.errors import InputError, find_name
 from spikeassay.core.wording import counted, listed
+
+_STUDY_FILES = ("units.csv", "recordings.csv", "decoding.csv", "comparisons.csv", "report.html")
 
 
 @flags("Study")
@@ -46,16 +49,21 @@ def batch(
     from spikeassay.commands.batch.animals import unit_of_evidence
     from spikeassay.commands.batch.manifest import read_manifest
     from spikeassay.commands.batch.page import study_page
-    from spikeassay.commands.batch.recordings import analyse_pending, holds_a_batch
+    from spikeassay.commands.batch.recordings import analyse_pending, owner_of
     from spikeassay.commands.batch.study import pool
+    from spikeassay.io.results.destination import Owner, check, owned_by
 
     out = running.out
-    with shared.start("batch", [manifest], running, options, resumes=holds_a_batch(out)) as run:
+    with ExitStack() as stack:
+        stack.enter_context(owned_by(Owner("batch", out)))
+        run = stack.enter_context(shared.start("batch", [manifest], running, options))
         jobs, metadata = read_manifest(manifest, running)
         for column in filter(None, [*(options.group or ()), options.by]):  # before hours of work
             find_name(column, ["recording", *metadata], what="metadata column")
         unit_of_evidence(metadata, options.by, options.group)
-        failures = analyse_pending(jobs, out, n_workers=running.jobs, scheduler=options.scheduler)
+        stack.enter_context(owned_by(owner := owner_of(jobs, manifest, out)))
+        check(out, overwrite=running.overwrite, names=_STUDY_FILES)
+        failures = analyse_pending(jobs, owner, n_workers=running.jobs, scheduler=options.scheduler)
         study = pool(out, metadata, failures, groups=options.group, by=options.by)
         report = run.finish(study.tables, study_page(manifest.stem, study), [manifest])
     if failures:

@@ -1,9 +1,11 @@
 """A batch's manifest: a row a recording."""
 
+import os
 import re
 from dataclasses import dataclass, fields, replace
+from difflib import get_close_matches
 from pathlib import Path
-from typing import Any, TypeVar, get_args, get_type_hints
+from typing import Any, TypeVar, get_args, get_origin, get_type_hints
 
 import pandas as pd
 from cyclopts import CycloptsError, convert
@@ -19,6 +21,7 @@ from spikeassay.core.errors import InputError, find_name
 from spikeassay.core.logbook import note
 from spikeassay.core.wording import listed
 from spikeassay.io import read_table
+from spikeassay.io.tables.packed import split_sheet
 from spikeassay.io.tables.text import load_table
 
 Options = TypeVar("Options", ReadOptions, ResponseOptions, GroupOptions, RunOptions)
@@ -26,9 +29,14 @@ Options = TypeVar("Options", ReadOptions, ResponseOptions, GroupOptions, RunOpti
 _GROUPS = (ReadOptions, ResponseOptions, GroupOptions, RunOptions)
 _TYPES = {name: kind for group in _GROUPS for name, kind in get_type_hints(group).items()}
 _WHOLE_BATCH = ("out", "overwrite", "jobs")
-_WHOLE_NUMBERS = ("period", "seed", "permutations")  # pandas writes 360.0 beside blank cells
 # Names that a file system forbids, or that the batch's own files and folders could have.
-_RESERVED = re.compile(r'[/\\:*?"<>|\x00-\x1f]|^\.|\.(csv|html|json)$|^kept-\d+$', re.IGNORECASE)
+_RESERVED = re.compile(
+    r'[/\\:*?"<>|\x00-\x1f]|^\.|\.(csv|html|json|)$|^kept-\d+$|^(con|prn|aux|nul|(com|lpt)\d)$',
+    re.IGNORECASE,
+)
+# Metadata are often called "groups" or "speed", and results do not hang on these options' spelling.
+_NEVER_MISSPELT = ("group", "by", "seed", *_WHOLE_BATCH)
+_ONE_SLIP = 0.8  # difflib's ratio for a word of five letters with one wrong
 
 
 @dataclass(frozen=True)
@@ -40,6 +48,11 @@ class Job:
     choice: ResponseOptions
     grouping: GroupOptions
     running: RunOptions
+
+    @property
+    def options(self) -> list[object]:
+        """All but the sources."""
+        return [self.reading, self.choice, self.grouping, self.running]
 
 
 def read_manifest(path: Path, running: RunOptions) -> tuple[dict[str, Job | str], pd.DataFrame]:
@@ -62,20 +75,53 @@ def read_manifest(path: Path, running: RunOptions) -> tuple[dict[str, Job | str]
     if "group" in table and table["group"].nunique() > 1:
         options.remove("group")
         note('The manifest\'s column "group" varies, so it was taken as metadata, not as --group.')
+    metadata = table.drop(columns=options)
+    _refuse_misspelt(metadata, options, path)
     jobs: dict[str, Job | str] = {}
     for name in table.index:
-        own = replace(running, out=running.out.absolute() / name, overwrite=True, jobs=1)
+        own = replace(running, out=running.out.absolute() / name, jobs=1)
         try:
             jobs[name] = _job(table.loc[name, options].dropna(), path.absolute().parent, own)
         except InputError as error:
             jobs[name] = str(error)
-    return jobs, table.drop(columns=options)
+    if len(metadata.columns):
+        note(f"The manifest's columns {listed(metadata, 20)} were taken as metadata.")
+    return jobs, metadata
 
 
 def _known_name(column: str) -> str:
     """Spell a column such as ``--Time-axis`` as its option does. Metadata keep their names."""
     name = re.sub(r"[- ]", "_", str(column).lstrip("-").casefold())
     return name if name in (*_TYPES, "name", "source") else column
+
+
+def _refuse_misspelt(metadata: pd.DataFrame, given: list[str], path: Path) -> None:
+    """Refuse a column that is named nearly as an absent option, and holds values of that option."""
+    absent = [name for name in _TYPES if name not in (*given, *_NEVER_MISSPELT)]
+    for column, cells in metadata.items():
+        words = re.findall(r"[a-z]+", str(column).casefold())
+        spelt = "_".join(words)
+        alike = [name for name in absent if name[0] == spelt[:1]]
+        # Anything reads as text, so only for other options does "window (s)" or "bin size" count.
+        named = [name for name in absent if name in words and not _takes_text(name)]
+        for name in [*get_close_matches(spelt, alike, cutoff=_ONE_SLIP), *named]:
+            if cells.notna().any() and all(_fits(name, cell, path) for cell in cells.dropna()):
+                raise InputError(
+                    f'{path}: the column "{column}" is no option, but looks like "{name}". Call it '
+                    f'"{name}" or, if it describes the recordings, something less alike.'
+                )
+
+
+def _takes_text(name: str) -> bool:
+    return bool({str, list[str]} & {_TYPES[name], *get_args(_TYPES[name])})
+
+
+def _fits(name: str, text: str, manifest: Path) -> bool:
+    try:
+        value = _option(name, text, manifest.parent)
+    except InputError:
+        return False
+    return not isinstance(value, Path) or os.path.exists(split_sheet(value)[0])  # noqa: PTH110
 
 
 def _check_names(names: pd.Series, path: Path) -> None:
@@ -105,13 +151,22 @@ def _job(cells: pd.Series, home: Path, running: RunOptions) -> Job:
 
 def _option(name: str, text: str, home: Path) -> Any:
     """Read a cell as the command line would read the option."""
-    tokens = [re.sub(r"^(\d+)\.0+$", r"\1", text) if name in _WHOLE_NUMBERS else text]
-    if tuple[float, float] in get_args(_TYPES[name]):
+    kinds = (_TYPES[name], *get_args(_TYPES[name]))
+    if tuple[float, float] in kinds:
         # A comma parts the two numbers only if nothing else does; otherwise it is a decimal mark.
         tokens = re.split(r"[;,]?\s+|;" if re.search(r"[\s;]", text) else ",", text.strip("()[]"))
         tokens = [token.replace(",", ".") for token in tokens]
-    elif name == "where":
+    elif any(get_origin(kind) is list for kind in kinds):
         tokens = text.split(";")
+    elif _takes_text(name) or Path in kinds:
+        tokens = [text]
+    elif re.fullmatch(r"[1-9]\d{0,2},\d{3}", text):
+        raise InputError(
+            f'Column "{name}" holds "{text}", whose comma may mark thousands or decimals. '
+            "Write it without one."
+        )
+    else:  # pandas writes 360.0 beside blank cells
+        tokens = [re.sub(r"^(\d+)\.0+$", r"\1", text.replace(",", "."))]
     try:
         value = convert(_TYPES[name], tokens)
     except (CycloptsError, ValueError) as error:

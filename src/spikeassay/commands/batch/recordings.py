@@ -1,8 +1,8 @@
 """Analysing those of a batch's recordings that are not yet finished."""
 
 import json
-import shutil
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 
 from threadpoolctl import threadpool_limits
@@ -10,36 +10,54 @@ from threadpoolctl import threadpool_limits
 from spikeassay.commands.analyze import analyze
 from spikeassay.commands.batch.manifest import Job
 from spikeassay.commands.batch.workers import run_all
-from spikeassay.commands.shared.run import recorded
+from spikeassay.commands.shared.run import named_inputs, recorded
 from spikeassay.core.errors import InputError, explained
 from spikeassay.core.logbook import note
 from spikeassay.core.progress import tracked
 from spikeassay.core.version import __version__
 from spikeassay.core.wording import counted
-from spikeassay.io.results.folder import RECORD, SCRATCH, read_record, unchanged
+from spikeassay.io.results.destination import Owner, check, owned_by
+from spikeassay.io.results.fingerprints import inputs_unchanged
+from spikeassay.io.results.folder import read_record
+from spikeassay.io.results.workspace import clear_leftovers
 
 _MOST_REASONS = 5  # if every recording fails, it is mostly for one reason
-_CURATION_SUFFIXES = (".npy", ".tsv", ".csv")
+
+
+def owner_of(jobs: Mapping[str, Job | str], manifest: Path, out: Path) -> Owner:
+    """Describe the batch, with those of its inputs that lie among its results."""
+    inputs = named_inputs([manifest], ())
+    for job in jobs.values():
+        if isinstance(job, Job):
+            inputs += named_inputs(job.sources, job.options)
+    at_risk = [path.resolve() for path in inputs if path.resolve().is_relative_to(out.resolve())]
+    return Owner("batch", out.absolute(), tuple(dict.fromkeys(at_risk)))
 
 
 def analyse_pending(
-    jobs: Mapping[str, Job | str], out: Path, *, n_workers: int | None, scheduler: str | None
+    jobs: Mapping[str, Job | str], owner: Owner, *, n_workers: int | None, scheduler: str | None
 ) -> dict[str, str]:
     """Analyse what is not yet done, and return why any recordings failed."""
     reasons = {name: job for name, job in jobs.items() if isinstance(job, str)}
     pending = {
-        name: job for name, job in jobs.items() if isinstance(job, Job) and not _is_done(job)
+        name: job for name, job in jobs.items() if isinstance(job, Job) and not _is_done(job, owner)
     }
+    out = owner.out
+    for job in pending.values():
+        clear_leftovers(job.running.out)
+        check(job.running.out, overwrite=job.running.overwrite)
     skipped = len(jobs) - len(reasons) - len(pending)
-    # Workers stage their folders in here, where an interrupted batch can find them.
+    # Made here, or a worker that fails would remove it from under the others.
     created = not out.exists()
     out.mkdir(parents=True, exist_ok=True)
     try:
-        finished = run_all(_analyse, pending, jobs=n_workers, scheduler=scheduler)
+        finished = run_all(
+            partial(_analyse, owner=owner), pending, jobs=n_workers, scheduler=scheduler
+        )
         reasons.update(tracked(finished, len(pending), "Recordings"))
     finally:
-        for scratch in [*out.glob(f"{SCRATCH}*"), *out.glob(f"*/{SCRATCH}*")]:
-            shutil.rmtree(scratch, ignore_errors=True)
+        for job in pending.values():
+            clear_leftovers(job.running.out)
         if created and not any(out.iterdir()):
             out.rmdir()
     failures = {name: reasons[name] for name in jobs if reasons.get(name)}
@@ -52,49 +70,30 @@ def analyse_pending(
     return failures
 
 
-def holds_a_batch(out: Path) -> bool:
-    """Whether the folder holds an earlier batch, finished or interrupted."""
-    if record := read_record(out):
-        return bool(record.get("command") == "batch")
-    return out.is_dir() and all(
-        path.name.startswith(SCRATCH) or read_record(path) for path in out.iterdir()
-    )
-
-
-def _is_done(job: Job) -> bool:
+def _is_done(job: Job, owner: Owner) -> bool:
     """Whether these results are there, by this version, from the same settings and input files."""
     out = job.running.out
     record = read_record(out)
     if record.get("versions", {}).get("spikeassay") != __version__:
         return False
-    settings = recorded([job.reading, job.choice, job.grouping, job.running])
+    settings = recorded(job.options)
     wanted = json.loads(json.dumps({"sources": job.sources, **settings}, default=str))
-    del wanted["out"]  # the results may have been moved
+    del wanted["out"], wanted["overwrite"]  # the results may have been moved
     return (
-        all(record["settings"].get(name) == value for name, value in wanted.items())
+        all(record.get("settings", {}).get(name) == value for name, value in wanted.items())
         and all((out / name).is_file() for name in record["outputs"])
-        and all(unchanged(entry) for entry in record["inputs"])
-        and not _curated_since(job, {Path(entry["path"]) for entry in record["inputs"]})
+        and inputs_unchanged(record, owner.out)
     )
 
 
-def _curated_since(job: Job, read: set[Path]) -> bool:
-    """Whether a source folder has gained files, as in Phy, that were not there to be read."""
-    written = (job.running.out / RECORD).stat().st_mtime_ns
-    files = {path for source in job.sources for path in source.resolve().glob("*")}
-    return any(
-        p.suffix in _CURATION_SUFFIXES and p.stat().st_mtime_ns > written for p in files - read
-    )
-
-
-def _analyse(job: Job) -> str:
+def _analyse(job: Job, owner: Owner) -> str:
     """Run in a worker, which reads the files itself; return why it failed, or nothing."""
     import scipy.linalg  # noqa: F401 (SciPy's own BLAS can only be limited once it is loaded)
 
     try:
         # A task is run again if its worker dies, perhaps just after finishing.
-        if not _is_done(job):
-            with threadpool_limits(1):
+        if not _is_done(job, owner):
+            with threadpool_limits(1), owned_by(owner):
                 analyze(
                     job.sources,
                     choice=job.choice,

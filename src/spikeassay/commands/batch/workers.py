@@ -1,10 +1,13 @@
 """Running a batch's recordings in other processes: on this machine, or on a Dask cluster."""
 
 import gc
+import os
+import threading
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import BrokenExecutor, Executor, Future, as_completed
-from contextlib import contextmanager
-from typing import TypeVar
+from contextlib import contextmanager, suppress
+from multiprocessing import Pipe
+from typing import Any, TypeVar
 
 from joblib import cpu_count
 from joblib.externals.loky import ProcessPoolExecutor
@@ -52,15 +55,29 @@ def _outcome(future: Future[str]) -> str:
     return repr(error) if error else future.result()
 
 
+def _start_worker(lifeline: Any, thresholds: tuple[int, ...]) -> None:
+    """End this worker when the pipe to the batch closes, as it does even if that is killed."""
+
+    def watch() -> None:
+        with suppress(EOFError, OSError):
+            lifeline.recv_bytes()
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
+    gc.set_threshold(*thresholds)  # the workers' imports gain from them as ours did
+
+
 @contextmanager
 def _executor(n_workers: int, scheduler: str | None) -> Iterator[Executor]:
     if scheduler is None:
-        thresholds = gc.get_threshold()  # the workers' imports gain from them as ours did
-        pool = ProcessPoolExecutor(n_workers, initializer=gc.set_threshold, initargs=thresholds)
-        try:
-            yield pool
-        finally:
-            pool.shutdown(kill_workers=True)
+        lifeline, our_end = Pipe(duplex=False)
+        arguments = (lifeline, gc.get_threshold())
+        pool = ProcessPoolExecutor(n_workers, initializer=_start_worker, initargs=arguments)
+        with lifeline, our_end:
+            try:
+                yield pool
+            finally:
+                pool.shutdown(kill_workers=True)
         return
     try:
         from distributed import Client

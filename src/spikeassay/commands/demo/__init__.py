@@ -1,5 +1,7 @@
 """``spikeassay demo``: merge and analyse a simulated experiment, and compare with its truth."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import spikeassay as sa
@@ -30,44 +32,54 @@ def demo(*, out: Path = Path("spikeassay-demo"), seed: int = 0, overwrite: bool 
     overwrite
         Write into a folder that holds something else.
     """
+    from spikeassay.io.results.destination import Owner, claim, owned_by
+
+    require_at_least(0, seed=seed)
+    with owned_by(Owner("demo", out)), claim(out, overwrite=overwrite):
+        return _run(out, seed, overwrite)
+
+
+def _run(out: Path, seed: int, overwrite: bool) -> Report:
     import numpy as np
 
     from spikeassay.commands.demo.comparison import estimates_table, scores_table
-    from spikeassay.io.phy.writer import PHY_FILES
-    from spikeassay.io.results.folder import (
-        check_destination,
-        read_record,
-        results_folder,
-        write_table,
-    )
+    from spikeassay.io.results.destination import check, claim
+    from spikeassay.io.results.folder import write_table
+
+    @contextmanager
+    def results_folder(path: Path) -> Iterator[Path]:
+        with claim(path, overwrite=overwrite) as destination, destination.staged(record) as folder:
+            yield folder
 
     inputs, merged, areas = out / "input", out / "merged", out / "histology" / "areas.csv"
-    require_at_least(0, seed=seed)
-    check_destination(out, overwrite=overwrite or read_record(inputs).get("command") == "demo")
+    for path in (inputs, merged, areas.parent):
+        check(path, overwrite=overwrite)
     record, rng = {"command": "demo", "settings": {"seed": seed}}, np.random.default_rng(seed)
     experiment = sa.simulate.grating_experiment(rng=rng)
     true = sa.simulate.on_a_probe(experiment.spikes, rng=rng)
     truth = experiment.truth.join(true.units)
     sortings = dict(zip(_SORTERS, sa.simulate.sortings(true, len(_SORTERS), rng=rng), strict=True))
-    with results_folder(inputs, record) as folder:
+    with results_folder(inputs) as folder:
         write_table(experiment.trials, folder / "trials.csv")
         write_table(truth.rename_axis("neuron").reset_index(), folder / "neurons.csv")
     for name, spikes in (sortings | {"truth": true}).items():
-        with results_folder(inputs / name, record, whole=PHY_FILES) as folder:
+        with results_folder(inputs / name) as folder:
             sa.io.write_phy(spikes, folder)
 
-    merge([inputs / name for name in sortings], output=OutputOptions(out=merged, overwrite=True))
+    merge(
+        [inputs / name for name in sortings], output=OutputOptions(out=merged, overwrite=overwrite)
+    )
     sortings["merged"] = sa.as_spikes(sa.read(merged, waveforms=False))
     scores = {name: sa.consensus.score(spikes, true) for name, spikes in sortings.items()}
     found = scores["merged"].units.join(truth["area"], on="neuron")
     # In a real experiment, histology would give the areas.
-    with results_folder(areas.parent, record) as folder:
+    with results_folder(areas.parent) as folder:
         write_table(found["area"].reset_index(), folder / areas.name)
 
     report = analyze(
         [merged],
         choice=ResponseOptions(label="direction", period=360, unit_table=areas),
-        running=RunOptions(out=out, overwrite=True, seed=seed),
+        running=RunOptions(out=out, overwrite=overwrite, seed=seed),
         grouping=GroupOptions(group="area"),
         reading=ReadOptions(trials=inputs / "trials.csv"),
     )

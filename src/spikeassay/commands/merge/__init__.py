@@ -63,7 +63,6 @@ def merge(
     from spikeassay.commands.merge.raw import choose_raw, measured, traces_of
     from spikeassay.consensus.merging import check_options
     from spikeassay.core.parallel import parallel_map
-    from spikeassay.io.phy.writer import PHY_FILES
 
     sources = [shared.sortings.named_path(source) for source in sortings]
     names, for_each = shared.short_names(sources), partial(parallel_map, jobs=output.jobs)
@@ -105,7 +104,7 @@ def merge(
         files = [path for recording in recordings for path in recording.files]
         files += [*(raw.paths if raw else ()), *filter(None, [options.model])]
         page = merge_page(merged, named)
-        return run.finish(merged.tables, page, files, whole=PHY_FILES, write_more=write)
+        return run.finish(merged.tables, page, files, write_more=write)
 
 
 def _read_model(path: Path) -> sa.consensus.Model:

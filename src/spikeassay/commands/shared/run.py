@@ -2,7 +2,7 @@
 
 import shlex
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -17,9 +17,12 @@ from spikeassay.commands.shared.options import (
 from spikeassay.commands.shared.sources import Loaded
 from spikeassay.commands.shared.terminal import Report
 from spikeassay.core.errors import require_at_least
-from spikeassay.core.logbook import Logbook, logbook
+from spikeassay.core.logbook import Logbook, logbook, note
 from spikeassay.core.results import Tables, stack_tables
-from spikeassay.io.results.folder import check_destination, results_folder, write_table
+from spikeassay.io.results.destination import Destination, claim, results_root
+from spikeassay.io.results.fingerprints import Snapshot
+from spikeassay.io.results.folder import write_table
+from spikeassay.io.tables.packed import split_sheet
 from spikeassay.report.combine import combined
 from spikeassay.report.html import render
 from spikeassay.report.page import Page
@@ -38,8 +41,8 @@ class Run:
         Its name, and the paths that followed that.
     options
         Its dataclasses of options.
-    out
-        The results folder, if any.
+    destination, snapshot
+        The results folder, and the state of the inputs before they were read; or neither.
     book
         The notes and methods of all that it has read and computed so far.
     """
@@ -47,7 +50,8 @@ class Run:
     command: str
     sources: Sequence[Path]
     options: Sequence[object]
-    out: Path | None
+    destination: Destination | None
+    snapshot: Snapshot | None
     book: Logbook
 
     @property
@@ -71,19 +75,23 @@ class Run:
         inputs: Iterable[Path],
         *,
         write_more: Callable[[Path], None] | None = None,
-        whole: Sequence[str] = (),
     ) -> Report:
         """Add the run's notes and methods to the page, and write the results folder.
 
-        `write_more` adds other files; `whole` names those that only make sense together.
+        `write_more` adds other files.
         """
+        read = self.snapshot.describe(inputs) if self.snapshot else {"inputs": []}
+        for entry in read["inputs"]:
+            if "changed_during_run" in entry:
+                name = Path(entry["named"]).name
+                note(f"{name} changed during the run, so these may not be its present results.")
         page = replace(
             page,
             notes=list(dict.fromkeys([*self.book.notes, *page.notes])),
             methods=list(dict.fromkeys([*self.book.methods, *page.methods])),
             command=self.command_line,
         )
-        if self.out is None:
+        if self.destination is None:
             return Report(page, None)
         record = {
             "command": self.command,
@@ -91,14 +99,15 @@ class Run:
             "findings": list(page.findings),
             "notes": page.notes,
             "text_columns": {name: list(t.select_dtypes("str")) for name, t in tables.items()},
+            **read,
         }
-        with results_folder(self.out, record, inputs=inputs, whole=whole) as folder:
+        with self.destination.staged(record) as folder:
             if write_more:
                 write_more(folder)
             for name, table in tables.items():
                 write_table(table, folder / f"{name}.csv")
             (folder / "report.html").write_text(render(page), encoding="utf-8")
-        return Report(page, self.out / "report.html")
+        return Report(page, self.destination.out / "report.html")
 
     def finish_each(
         self, recordings: Sequence[Loaded], analyse: Callable[[Loaded], Outcome]
@@ -118,17 +127,27 @@ def start(
     sources: Sequence[Path],
     output: OutputOptions | OptionalOutput,
     *options: object,
-    resumes: bool = False,
 ) -> Iterator[Run]:
-    """Check the shared options and the destination, and keep a logbook for the block."""
+    """Check the shared options, reserve the destination, and keep a logbook for the block."""
     options = (*options, output)
-    with flags_in_messages(), logbook(private=True) as book:
+    with flags_in_messages(), logbook(private=True) as book, ExitStack() as stack:
         for group in options:
             for name, least in (("jobs", 1), ("permutations", 0), ("seed", 0)):
                 require_at_least(least, **{name: getattr(group, name, None)})
+        destination, snapshot = None, None
         if output.out is not None:
-            check_destination(output.out, overwrite=output.overwrite or resumes, inputs=sources)
-        yield Run(command, sources, options, output.out, book)
+            inputs = named_inputs(sources, options)
+            claimed = claim(output.out, overwrite=output.overwrite, inputs=inputs)
+            destination = stack.enter_context(claimed)
+            snapshot = Snapshot.take(inputs, results_root(output.out))
+        yield Run(command, sources, options, destination, snapshot, book)
+
+
+def named_inputs(sources: Iterable[Path], options: Iterable[object]) -> list[Path]:
+    """List the files and folders that a command was given to read."""
+    values = [value for name, value in recorded(options).items() if name != "out"]
+    paths = [path for path in (*sources, *values) if isinstance(path, Path)]
+    return [split_sheet(path.expanduser())[0] for path in paths]
 
 
 def recorded(options: Iterable[object]) -> dict[str, object]:

@@ -16,6 +16,7 @@ from spikeassay.core.wording import listed
 from spikeassay.io.encoding import read_lines
 
 _ASSIGNMENT = re.compile(r"\s*(\w+)\s*=\s*(.*)")
+_NON_ASCII_ESCAPE = re.compile(r"\\(x[89a-f][0-9a-f]|u[0-9a-f]{4}|U000[0-9a-f]{5})")
 
 
 @dataclass(frozen=True)
@@ -132,7 +133,9 @@ def _assignments(source: list[str]) -> dict[str, Any]:
 
 def _literal(value: str) -> Any:
     # Sorters write Windows paths with single backslashes, which are not meant as escapes.
-    if "\\" in value and not re.search(r"\br['\"]", value, re.IGNORECASE):
+    # In a path with forward slashes, those of letters beyond ASCII are.
+    unexplained = _NON_ASCII_ESCAPE.sub("", value) if "/" in value else value
+    if "\\" in unexplained and not re.search(r"\br['\"]", value, re.IGNORECASE):
         value = re.sub(r"\\\\?", r"\\\\", value)
     with warnings.catch_warnings(action="ignore"):
         return ast.literal_eval(value)

@@ -13,13 +13,8 @@ from spikeassay.core.errors import InputError
 from spikeassay.core.spikes import Spikes
 from spikeassay.io.phy.folder import stand_in_positions
 from spikeassay.io.phy.raw import RawBinary
+from spikeassay.io.results.destination import PHY_FILES
 from spikeassay.io.results.folder import as_text
-
-PHY_FILES = (
-    *("params.py", "spike_*.npy", "amplitudes.npy", "*template*.npy", "channel_*.npy"),
-    *("whitening_mat*.npy", "pc_feature*.npy", "cluster_*.[ct]sv", "_phy_spikes_subset.*", ".phy"),
-)
-"""The files that make one sorting, curation included; none is of use beside another sorting's."""
 
 _LARGEST_ID = 99_999  # Phy keeps a waveform for every id up to the largest
 _SAME_PLACE = 0.01  # µm; allows for positions that were saved in single precision
@@ -71,8 +66,9 @@ def write_phy(
         np.save(folder / f"{name}.npy", array, allow_pickle=False)
     _write_columns(units[spikes.n_spikes > 0], folder)
     params = _params(spikes.sample_rate, arrays["channel_map"].size, raw)
-    lines = [f"{name} = {value!r}\n" for name, value in params.items()]
-    (folder / "params.py").write_text("".join(lines), encoding="utf-8")
+    # Phy reads this in the system's own encoding, which only ASCII is sure to survive.
+    lines = [f"{name} = {value!a}\n" for name, value in params.items()]
+    (folder / "params.py").write_text("".join(lines), encoding="ascii")
 
 
 def _numbered(units: pd.DataFrame) -> pd.DataFrame:

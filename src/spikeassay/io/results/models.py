@@ -3,16 +3,14 @@
 from collections.abc import Mapping
 from os import PathLike
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
 
-from spikeassay.core.arguments import argument
 from spikeassay.core.arrays import Array
 from spikeassay.core.errors import InputError
 from spikeassay.io.arrays.npy import npz_variables
-from spikeassay.io.results.folder import SCRATCH, nearest_existing
+from spikeassay.io.results.destination import claim_file
 
 
 def read_arrays(path: str | PathLike[str]) -> dict[str, Array]:
@@ -40,18 +38,6 @@ def read_arrays(path: str | PathLike[str]) -> dict[str, Array]:
     return {name: variable.load() for name, variable in npz_variables(path).items()}
 
 
-def check_file(path: Path, *, overwrite: bool) -> None:
-    """Refuse, before any work is done, a file that could not or should not be written."""
-    if path.is_dir():
-        raise InputError(f"{path} is a folder. Name a file, such as {path / 'model.npz'}.")
-    if path.exists() and not overwrite:
-        raise InputError(
-            f"{path} exists. Choose another name, or give {argument('overwrite', True)}."
-        )
-    if not (home := nearest_existing(path.parent)).is_dir():
-        raise InputError(f"{home} is a file, so it cannot hold {path.name}. Choose another folder.")
-
-
 def write_arrays(
     arrays: Mapping[str, Array], path: str | PathLike[str], *, overwrite: bool = False
 ) -> None:
@@ -72,11 +58,11 @@ def write_arrays(
     >>> list(sa.io.read_arrays("model.npz"))
     ['weights']
     """
-    path = Path(path).expanduser()
-    check_file(path, overwrite=overwrite)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    named: dict[str, Any] = dict(arrays)
-    with TemporaryDirectory(prefix=SCRATCH, dir=path.parent) as scratch:
-        staged = Path(scratch, "arrays.npz")
-        np.savez_compressed(staged, allow_pickle=False, **named)
-        staged.replace(path)
+    named: dict[str, Any] = {name: np.asarray(array) for name, array in arrays.items()}
+    if name := next((name for name, array in named.items() if array.dtype.hasobject), None):
+        raise InputError(f'"{name}" holds Python objects, which need a pickle. Give plain arrays.')
+    with (
+        claim_file(Path(path).expanduser(), overwrite=overwrite) as staged,
+        staged.open("wb") as file,
+    ):
+        np.savez_compressed(file, **named)  # given a name, NumPy would add a suffix to it
