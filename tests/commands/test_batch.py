@@ -235,7 +235,7 @@ def test_a_decimal_comma_is_read_unless_it_may_mark_thousands(tmp_path):
         ("peroid", "360", "period"),
         ("evnt", "go", "event"),
         ("trails", "study.csv", "trials"),
-        ("timeunit", "ms", "time_unit"),
+        ("samplerate", "20000", "sample_rate"),
     ],
 )
 def test_a_misspelt_option_is_no_metadata(tmp_path, column, cell, option):

@@ -110,6 +110,7 @@ def test_params_name_a_raw_file_in_any_systems_encoding(tmp_path):
     positions = np.array([[0.0, 0.0], [0.0, 20.0]])
     raw = RawBinary(
         paths=(path,),
+        n_samples=150_000,
         n_channels=2,
         dtype="int16",
         offset=0,
