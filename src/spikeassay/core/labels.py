@@ -42,6 +42,10 @@ def code_labels(labels: ArrayLike, *, name: str, period: float | None = None) ->
         int(text) if period is None and re.fullmatch(r"[+-]?\d+", text) else value
         for text, value in zip(texts, shown, strict=True)
     ]
+    # Whole numbers that differ only in leading zeros, as 001 and 01 do, are codes.
+    digits = {text for text in texts if text.isascii() and text.isdigit()}
+    if period is None and len(set(map(int, digits))) < len(digits):
+        shown = [text if text in digits else v for text, v in zip(texts, shown, strict=True)]
     members: dict[tuple[object, ...], list[int]] = {}
     for position, value in enumerate(shown):
         if value != "":

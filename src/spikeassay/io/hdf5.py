@@ -1,6 +1,7 @@
-"""What NWB and Matlab 7.3 files share: reading HDF5 without leaving the file."""
+"""What NWB and Matlab 7.3 files share: opening HDF5, and reading it with care."""
 
 from collections.abc import Iterator
+from pathlib import Path
 from typing import TypeAlias
 
 import h5py
@@ -13,6 +14,14 @@ from spikeassay.core.limits import check_bytes
 Node: TypeAlias = h5py.Group | h5py.Dataset
 
 _SMALL_BYTES = 2**20  # not checked, since a cell array is thousands of such datasets
+
+
+def open_hdf5(path: Path) -> h5py.File:
+    """Open a file to read, though another library has it open or its disk cannot lock it."""
+    try:
+        return h5py.File(path, "r")  # a process must use one kind of lock, and pynwb uses this
+    except OSError:
+        return h5py.File(path, "r", locking=False)
 
 
 def children(group: h5py.Group) -> Iterator[tuple[str, Node]]:

@@ -4,15 +4,17 @@ from collections.abc import Sequence
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
 from spikeassay.core.arguments import argument
 from spikeassay.core.errors import InputError, find_name
+from spikeassay.core.foreign import is_a
 from spikeassay.core.logbook import logged, note
 from spikeassay.core.recording import Recording
 from spikeassay.core.trials import TICKS_PER_SECOND
-from spikeassay.io.formats import find_reader, has_variables
+from spikeassay.io.formats import Reader, find_reader, has_variables
 from spikeassay.io.hints import Hints
 from spikeassay.io.screening import note_odd_times, without_noise
 from spikeassay.io.tables.packed import split_sheet
@@ -21,7 +23,7 @@ from spikeassay.io.tables.text import load_table
 
 @logged
 def read(
-    source: str | PathLike[str],
+    source: str | PathLike[str] | Any,
     *,
     trials: str | PathLike[str] | None = None,
     intervals: str | None = None,
@@ -40,7 +42,8 @@ def read(
     ----------
     source
         An NWB file, a Phy, Kilosort or ALF folder, a Matlab or NumPy file, a spike table (a row a
-        spike) or a count table (a row a trial, a column a unit).
+        spike) or a count table (a row a trial, a column a unit). Or an open pynwb ``NWBFile``,
+        which may be streamed or stored in Zarr.
     trials
         A trial table. It replaces the source's own; to a count table it is joined, by trial id
         if both have one and otherwise row by row.
@@ -80,7 +83,7 @@ def read(
     >>> recording.notes
     ('The spike times name no unit: took them as seconds.',)
     """
-    path = _existing(source)
+    path, reader = _find_source(source)
     if trials is not None and intervals is not None:
         raise InputError(
             f"Both {argument('trials')} and {argument('intervals')} name the trials. Give only one."
@@ -97,7 +100,7 @@ def read(
     if (variable, axes) != (None, None) and not has_variables(path) and not names_sheet:
         options = f"{argument('variable')} and {argument('axes')}"
         raise InputError(f"{path} is no Matlab or NumPy file. Leave out {options}.")
-    recording = find_reader(path)(path, hints)
+    recording = (reader or find_reader(path))(path, hints)
     if time_axis is not None and (recording.responses is None or recording.responses.ndim < 3):
         raise InputError(
             f"{path} was not read as counts in time bins. Leave out {argument('time_axis')}."
@@ -116,6 +119,20 @@ def read(
     spikes = recording.spikes if keep_noise else without_noise(recording.spikes)
     note_odd_times(spikes)
     return replace(recording, spikes=spikes)
+
+
+def _find_source(source: Any) -> tuple[Path, Reader | None]:
+    """Return a source's path or, for a file that is already open, a name and its reader."""
+    if isinstance(source, str | PathLike):
+        return _existing(source), None
+    if not (is_a(source, "pynwb", "NWBFile") or is_a(source, "hdmf", "HDMFIO")):
+        raise InputError(
+            f"The source is a {type(source).__name__}. Give a path or an open pynwb file; "
+            "`as_spikes` takes other packages' spike trains."
+        )
+    from spikeassay.io.nwb.file import read_opened
+
+    return Path("The NWB file"), lambda _, hints: read_opened(source, hints)
 
 
 def _existing(name: str | PathLike[str]) -> Path:
