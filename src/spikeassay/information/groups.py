@@ -16,6 +16,7 @@ from spikeassay.core.wording import counted, listed
 from spikeassay.information.breakdown import TERMS, breakdown
 from spikeassay.information.estimators.binning import discretise
 from spikeassay.information.estimators.tables import extrapolated
+from spikeassay.stats.controls import Control
 from spikeassay.stats.design import Design
 from spikeassay.stats.prepare import Data, Label, prepare
 from spikeassay.stats.prepared import Prepared
@@ -36,6 +37,7 @@ def joint(
     label: Label = None,
     *,
     period: float | None = None,
+    control: Control = None,
     groups: Sequence[Sequence[Hashable]] | None = None,
     max_pairs: int = _MOST_PAIRS,
     n_bins: int | None = None,
@@ -50,7 +52,7 @@ def joint(
 
     Parameters
     ----------
-    responses, label, period
+    responses, label, period, control
         As for `spikeassay.prepare`. A group uses the trials on which all its units were observed,
         and the conditions with four or more of them.
     groups
@@ -88,7 +90,7 @@ def joint(
     """
     require_at_least(2, n_bins=n_bins)
     require_at_least(1, max_pairs=max_pairs)
-    data = prepare(responses, label, period=period).totals()
+    data = prepare(responses, label, period=period, control=control).totals()
     generator = np.random.default_rng(rng)
     members = _choose_groups(data, groups, max_pairs, generator)
     results = np.full((len(members), 2 + 2 * len(_MEASURES)), np.nan)

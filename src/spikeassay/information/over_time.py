@@ -17,7 +17,9 @@ from spikeassay.core.parallel import parallel_map, seeded_map
 from spikeassay.core.results import Result, Tables, tidy
 from spikeassay.information.estimators.interval import normal_score
 from spikeassay.information.estimators.levels import N_SCORES, find_levels
+from spikeassay.information.estimators.scores import adjusted_scores
 from spikeassay.information.estimators.smooth import DEGREE, smooth_information
+from spikeassay.stats.controls import Control
 from spikeassay.stats.design import Design
 from spikeassay.stats.intervals import tails
 from spikeassay.stats.levels import CONFIDENCE_LEVEL, SIGNIFICANCE_LEVEL
@@ -86,7 +88,7 @@ class _Course:
         values, design = cohort.values, cohort.design
         levels = find_levels(values.reshape(len(values), -1), degree=DEGREE)
         bits = smooth_information(levels, design, level).reshape(3, *values.shape[1:])
-        scores = levels.scores().astype(np.float32).reshape(*values.shape, N_SCORES)
+        scores = adjusted_scores(levels, design).astype(np.float32).reshape(*values.shape, N_SCORES)
         return cls(cohort.columns, design, bits, scores)
 
     def statistic(self, labellings: Ints, units: Ints | slice = slice(None)) -> Floats:
@@ -129,6 +131,7 @@ def time_course(
     label: Label = None,
     *,
     period: float | None = None,
+    control: Control = None,
     permutations: int | None = None,
     confidence_level: float = CONFIDENCE_LEVEL,
     rng: Seed = 0,
@@ -142,7 +145,7 @@ def time_course(
 
     Parameters
     ----------
-    responses, label, period
+    responses, label, period, control
         As for `spikeassay.prepare`; the responses are binned.
     permutations
         A fixed number. By default they go on until they no longer limit q. With 0 there is no
@@ -177,7 +180,7 @@ def time_course(
     """
     require_at_least(0, permutations=permutations)
     tails(level := confidence_level)
-    data = prepare(responses, label, period=period)
+    data = prepare(responses, label, period=period, control=control)
     time, ids = data.bin_centres(), data.units.index
     test_rng, latency_rng, mean_rng = np.random.default_rng(rng).spawn(3)
     at_once = max(min(_MOST_TABLE_ROWS // data.design.n_conditions, _MOST_FITS) // time.size, 1)

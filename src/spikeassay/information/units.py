@@ -12,6 +12,7 @@ from spikeassay.core.wording import counted, listed
 from spikeassay.information.estimators.binning import MOST_COUNTS, has_counts
 from spikeassay.information.estimators.choice import Estimator
 from spikeassay.information.estimators.rolls import rolls_information
+from spikeassay.stats.controls import Control
 from spikeassay.stats.levels import CONFIDENCE_LEVEL, SIGNIFICANCE_LEVEL
 from spikeassay.stats.permutation import Tests, permutation_test
 from spikeassay.stats.prepare import Data, Label, prepare
@@ -29,6 +30,7 @@ def per_unit(
     label: Label = None,
     *,
     period: float | None = None,
+    control: Control = None,
     estimator: str = "default",
     binning: str | None = None,
     n_bins: int | None = None,
@@ -48,6 +50,9 @@ def per_unit(
         The name of a trial column, or one label a trial.
     period
         360 or 180 if labels are angles in degrees. Angles a whole period apart are pooled.
+    control
+        What to hold fixed, as for `spikeassay.prepare`. The test then compares trials that are
+        alike in it, and the information is conditional on it.
     estimator
         ``"default"``, which needs no bins, or one that works on a table of binned responses:
         ``"rolls"``, ``"panzeri-treves"``, ``"plug-in"``, ``"miller-madow"``, ``"quadratic"``
@@ -105,7 +110,7 @@ def per_unit(
     """
     require_at_least(0, permutations=permutations)
     method = Estimator.choose(estimator, binning, n_bins, confidence_level)
-    data = prepare(responses, label, period=period).totals()
+    data = prepare(responses, label, period=period, control=control).totals()
     unsubtracted = data.before_subtraction().values
     most_units = _MOST_TABLES if method.uses_table else _MOST_FITS
     cohorts = [*data.cohorts(min(_MOST_TABLE_ROWS // data.design.n_conditions or 1, most_units))]

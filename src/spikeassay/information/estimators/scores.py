@@ -18,6 +18,7 @@ from spikeassay.stats.permutation import Tests
 
 _WIDTH = 64  # units a pass: enough to fill the vector registers, few enough to stay in cache
 _MOST_LABELS = 2**22  # 32 MB of shuffles in one task
+_NOTHING_LEFT = 1e-6  # of a score's spread: the rounding error of a perfect fit
 _TIE = 1e-4  # relative; covers the rounding of the scores to whole numbers
 
 
@@ -32,11 +33,20 @@ class _Seeds:
         return rng.integers(2**63, size=(n, 1))
 
 
+def adjusted_scores(levels: Levels, design: Design) -> Floats:
+    """``(trial, unit, power)`` scores, less what the design holds fixed, with mean square 1."""
+    if design.exchangeable:
+        return levels.scores()
+    scores = design.residuals(levels.scores())
+    spread = np.sqrt(np.mean(scores**2, axis=0))
+    return np.asarray(scores / np.where(spread > _NOTHING_LEFT, spread, np.inf))
+
+
 def score_tests(levels: Levels, design: Design, positions: Ints) -> Tests:
     """Describe the tests of the units at these `positions` in the family."""
     # Fixed point adds up exactly, and twice as fast. Scores have a mean square of 1, so no sum
     # exceeds the number of trials, and at this scale none overflows.
-    scores = np.rint(levels.scores() * (2**30 / design.n_trials)).astype(np.int32)
+    scores = np.rint(adjusted_scores(levels, design) * (2**30 / design.n_trials)).astype(np.int32)
 
     def statistic(seeds: Ints, chosen: Ints) -> Floats:
         own, rng = scores[:, chosen], np.random.default_rng(seeds[1])
