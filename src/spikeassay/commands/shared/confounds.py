@@ -93,8 +93,8 @@ class Confounds:
                 lost = row.get("n_surviving", 0) < row.get("n_significant", 0)
                 caveat = f" These data do not show that the other units code {label}."
                 yield (
-                    f'{label} goes with "{row["column"]}", which explains {row["share"]:.0%} of it. '
-                    f"With that held fixed, {said}.{caveat if lost else ''}"
+                    f'{label} goes with "{row["column"]}", which explains {row["share"]:.0%} of '
+                    f"it. With that held fixed, {said}.{caveat if lost else ''}"
                 )
             elif row["separable"]:
                 unexamined.append(f'"{row["column"]}"')
@@ -115,7 +115,6 @@ def _survivors(row: Mapping[str, float]) -> Iterator[str]:
     if "accuracy" in row:
         p, verdict = row["accuracy_p"], "not tested"
         if np.isfinite(p):
-            verdict = (
-                f"{'' if p <= SIGNIFICANCE_LEVEL else 'not reliably '}above chance, p = {p:.2g}"
-            )
+            above = "above" if p <= SIGNIFICANCE_LEVEL else "not reliably above"
+            verdict = f"{above} chance, p = {p:.2g}"
         yield f"it is decoded with an accuracy of {percent(row['accuracy'])} ({verdict})"
