@@ -204,6 +204,11 @@ class Design:
         kept = max(1 - n_fitted / max(n_free, 1), 1 / 4)
         return float(max(adjusted / plain, 1) / kept)
 
+    @property
+    def nuisance(self) -> Floats:
+        """``(trial, column)``: the drift and covariates that are regressed out within strata."""
+        return np.hstack([self._drift, self._covariates])
+
     @cached_property
     def _strata(self) -> Ints:
         return np.zeros_like(self.codes) if self.strata is None else self.strata
@@ -221,7 +226,8 @@ class Design:
         """A spline of time that is slower than the label. Too few blocks would vanish into it."""
         if not (self.blocked and self.testable):
             return np.empty((self.n_trials, 0))
-        return spline_basis(np.linspace(0, 1, self.n_trials), self._n_windows)[:, 1:]
+        spline = spline_basis(np.linspace(0, 1, self.n_trials), self._n_windows)[:, 1:]
+        return np.asarray(spline - spline.mean(axis=0))  # so that removing it keeps the grand mean
 
     @cached_property
     def _indicators(self) -> Floats:
@@ -236,8 +242,8 @@ class Design:
     # Standard errors and resampling
 
     @cached_property
-    def replicate_of(self) -> Ints:
-        """Each trial's independent replicate: itself, or its condition's trials in one block.
+    def periods(self) -> Ints:
+        """Each trial's period of time: itself, or a block if the label persists.
 
         Runs that are short beside the label's memory, as those of a slow variable are, share one.
         """
@@ -247,7 +253,12 @@ class Design:
         for start in run_starts(self.codes).tolist():
             if start - last >= 2 * self.persistence:
                 opens[last := start] = 1
-        return crossed(opens.cumsum(), self.codes)
+        return opens.cumsum()
+
+    @cached_property
+    def replicate_of(self) -> Ints:
+        """Each trial's independent replicate: itself, or its condition's trials in one period."""
+        return crossed(self.periods, self.codes) if self.blocked else self.periods
 
     @cached_property
     def replicate_codes(self) -> Ints:
