@@ -118,7 +118,8 @@ def test_params_name_a_raw_file_in_any_systems_encoding(tmp_path):
         channel_map=np.arange(2),
         channel_positions=positions,
     )
-    sa.io.write_phy(sa.simulate.neurons(2, 5, rng=0), tmp_path / "phy", raw=raw)
+    spikes = sa.Spikes.from_trains({0: [0.1, 0.2]}, sample_rate=30000)
+    sa.io.write_phy(spikes, tmp_path / "phy", raw=raw)
     as_python = (tmp_path / "phy" / "params.py").read_text("cp1252").splitlines()[0]
     assert ast.literal_eval(as_python.removeprefix("dat_path = ")) == [path.as_posix()]
     assert sa.io.read_params(tmp_path / "phy").dat_path == (path.as_posix(),)
