@@ -95,6 +95,7 @@ def assemble(chosen: Candidates, pairs: Pairs) -> Merged:
         templates=templates,
         channel_positions=positions,
         sample_rate=nodes.sample_rate,
+        t_start=min(spikes.t_start for spikes in nodes.sortings.values()),
     )
     return Merged(spikes, votes, _account(units, inputs), _agreement(pairs))
 

@@ -12,7 +12,8 @@ from spikeassay.core.ecosystem import SpikesLike, as_spikes
 from spikeassay.core.errors import InputError
 from spikeassay.core.kernels import kernel
 from spikeassay.core.limits import MAX_COUNTS
-from spikeassay.core.logbook import inherit, logged, state_method
+from spikeassay.core.logbook import inherit, logged
+from spikeassay.core.rebin import rebin
 from spikeassay.core.recording import Recording
 from spikeassay.core.responses import BASELINE, make_responses
 from spikeassay.core.spikes import Spikes
@@ -20,11 +21,12 @@ from spikeassay.core.windows import (
     EDGE,
     Window,
     Windows,
+    checked_bin,
     checked_window,
     find_windows,
     on_one_clock,
+    state_counting,
 )
-from spikeassay.core.wording import span
 
 _UNITS_AT_ONCE = 16  # few enough that each train's next spikes stay in the cache
 _STRIDE = 32  # spikes skipped at a time in the gaps between windows
@@ -43,12 +45,14 @@ def align(
 ) -> xr.DataArray:
     """Count each unit's spikes in a window about each trial's event.
 
-    Windows and bins are half-open, and may overlap or come in any order.
+    Windows and bins are half-open, and may overlap or come in any order. Any time may be a
+    quantity, such as ``150 * pq.ms``; plain numbers are seconds.
 
     Parameters
     ----------
     spikes
         The spike trains: ours, what `read` returns, or a pynapple, SpikeInterface or Neo object.
+        A recording of binned counts is passed to `rebin`.
     trials
         A trial table, a pynapple IntervalSet, or event times in seconds. By default the
         recording's own. Trials whose event is NaN are dropped.
@@ -79,6 +83,14 @@ def align(
            [1., 1.]], dtype=float32)
     """
     inherit(spikes)
+    if isinstance(spikes, Recording) and spikes.spikes is None and spikes.responses is not None:
+        is_own = isinstance(trials, pd.DataFrame) and trials.equals(spikes.trial_table())
+        if event is not None or not (trials is None or trials is spikes.trials or is_own):
+            raise InputError(
+                "This recording holds counts that are already aligned, and no spike times. Leave "
+                "out the trials and the event; `select` chooses among its own trials."
+            )
+        return _from_counts(spikes.responses, window, bin, baseline)
     if trials is None:
         trials = (
             spikes.require_trials()
@@ -90,17 +102,31 @@ def align(
     return count_responses(spikes, windows, bin=bin, baseline=baseline)
 
 
+def _from_counts(
+    counts: xr.DataArray, window: Window | None, bin: float | None, baseline: Window | None
+) -> xr.DataArray:
+    if counts.ndim == 3:
+        return rebin(counts, window=window, bin=bin, baseline=baseline)
+    if not (window is None and bin is None and baseline is None):
+        raise InputError(
+            "This recording holds one count a trial, and no times. Leave out the window, bin and "
+            "baseline, or analyse its `responses` as they are."
+        )
+    return counts.copy(deep=False)
+
+
 def count_responses(
     spikes: Spikes, windows: Windows, *, bin: float | None = None, baseline: Window | None = None
 ) -> xr.DataArray:
     """Do the counting of `align` in windows that are already settled."""
     start, stop = windows.window
+    bin = None if bin is None else checked_bin(bin)
     n_bins = 1 if bin is None else _number_of_bins(windows.window, bin)
     width = (stop - start) / n_bins
     counts = _count(spikes, windows, n_bins)
     subtracted = None
     if baseline is not None:
-        first, last = checked_window(baseline, "baseline")
+        first, last = baseline = checked_window(baseline, "baseline")
         subtracted = _count(spikes, replace(windows, window=(first, last)), 1)
         subtracted *= width / (last - first)
         counts -= subtracted
@@ -115,17 +141,6 @@ def count_responses(
         responses.coords[BASELINE] = (("trial", "unit"), subtracted[..., 0])
     state_counting(windows.window, bin, baseline)
     return responses.assign_attrs(window=windows.window)
-
-
-def state_counting(window: Window, bin: float | None, baseline: Window | None) -> None:
-    """Say, for the methods, what a response is."""
-    text = "A response was the number of spikes"
-    if bin is not None:
-        text = f"For analyses over time, spikes were counted in bins of {bin:g} s"
-    text += f" from {span(*window)} s relative to the event"
-    if baseline is not None:
-        text += f", less the count from {span(*baseline)} s scaled to the same duration"
-    state_method(f"{text}.")
 
 
 def spike_lags(train: Floats, events: Floats, window: Window) -> tuple[Ints, Floats]:
@@ -144,8 +159,6 @@ def round_width(least: float) -> float:
 
 def _number_of_bins(window: Window, width: float) -> int:
     length = window[1] - window[0]
-    if not 0 < width < np.inf:
-        raise InputError(f"The bin width is {width:g} s. Give a positive number of seconds.")
     n_bins = max(round(length / width), 1)
     if abs(n_bins * width - length) > 1e-6 * width:
         stop = window[0] + max(length // width, 1) * width

@@ -1,30 +1,31 @@
-"""Other packages' objects, in and out. They are known by class name, so none is required."""
+"""Spikes and trials from other packages' objects, and spikes as theirs."""
 
+import warnings
 from collections.abc import Mapping, Sequence
 from importlib import import_module
+from os import PathLike
 from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 
+from spikeassay.core.arrays import Floats
 from spikeassay.core.errors import InputError
+from spikeassay.core.foreign import in_seconds, is_a, is_time_series
+from spikeassay.core.intervals import ALWAYS, merged, outside, without
 from spikeassay.core.spikes import Spikes
 
 SpikesLike: TypeAlias = Any
 """`Spikes`, a pynapple TsGroup, a SpikeInterface sorting or analyzer, Neo spike trains,
-or a list or mapping of arrays of seconds."""
+or a list or mapping of trains: arrays of seconds, quantities or pynapple time series."""
 
-
-def _is(thing: object, package: str, name: str) -> bool:
-    return any(
-        kind.__name__ == name and kind.__module__.partition(".")[0] == package
-        for kind in type(thing).__mro__
-    )
+_OBSERVED = "observed"  # the metadata of a TsGroup that keeps each unit's own intervals
+_PYNAPPLE_STEP = 1e-6  # seconds; what pynapple adds to part the ends of an interval
 
 
 def is_one_sorting(thing: object) -> bool:
     """Whether this is one set of spike trains, as opposed to a collection of such sets."""
-    return _is(thing, "pynapple", "TsGroup") or not isinstance(thing, Sequence | Mapping)
+    return is_a(thing, "pynapple", "TsGroup") or not isinstance(thing, Sequence | Mapping)
 
 
 def as_spikes(spikes: SpikesLike) -> Spikes:
@@ -36,7 +37,7 @@ def as_spikes(spikes: SpikesLike) -> Spikes:
     ----------
     spikes
         A recording, a pynapple TsGroup, a SpikeInterface sorting or analyzer, Neo spike trains, or
-        a list or mapping of arrays of seconds.
+        a list or mapping of trains: arrays of seconds, quantities or pynapple time series.
 
     Returns
     -------
@@ -52,19 +53,20 @@ def as_spikes(spikes: SpikesLike) -> Spikes:
         return held  # of a recording, an experiment or a merge
     if isinstance(spikes, Spikes):
         return spikes
-    if _is(spikes, "pynapple", "TsGroup"):
+    if is_a(spikes, "pynapple", "TsGroup"):
         return _from_pynapple(spikes)
-    if _is(spikes, "spikeinterface", "SortingAnalyzer"):
+    if is_a(spikes, "spikeinterface", "SortingAnalyzer"):
         return _from_analyzer(spikes)
-    if _is(spikes, "spikeinterface", "BaseSorting"):
+    if is_a(spikes, "spikeinterface", "BaseSorting"):
         return _from_sorting(spikes)
-    trains = spikes.spiketrains if _is(spikes, "neo", "Segment") else spikes
-    trains = [trains] if _is(trains, "neo", "SpikeTrain") else trains
-    if isinstance(trains, Sequence) and trains and all(_is(t, "neo", "SpikeTrain") for t in trains):
-        return _from_neo(list(trains))
-    each = trains.values() if isinstance(trains, Mapping) else trains
-    if isinstance(trains, Sequence | Mapping) and all(np.ndim(train) == 1 for train in each):
-        return Spikes.from_trains(trains)
+    trains = _only_segment(spikes) if is_a(spikes, "neo", "Block") else spikes
+    trains = trains.spiketrains if is_a(trains, "neo", "Segment", "Group") else trains
+    if is_a(trains, "neo", "SpikeTrain") or is_a(trains, "pynapple", "Ts"):
+        trains = [trains]
+    trains = list(trains) if is_a(trains, "neo", "SpikeTrainList") else trains
+    each = list(trains.values()) if isinstance(trains, Mapping) else trains
+    if isinstance(each, Sequence) and all(is_time_series(t) or np.ndim(t) == 1 for t in each):
+        return _from_trains(each, pd.Index(trains) if isinstance(trains, Mapping) else None)
     raise InputError(
         f"A {type(spikes).__name__} is not a set of spike trains. Give what `read` returns, a "
         "pynapple, SpikeInterface or Neo object, or one array of seconds a unit."
@@ -72,39 +74,100 @@ def as_spikes(spikes: SpikesLike) -> Spikes:
 
 
 def as_trials(trials: Any) -> pd.DataFrame:
-    """Convert a trial table, a pynapple IntervalSet or Ts, or event times, to a DataFrame."""
+    """Convert a trial table, pynapple or Neo intervals or events, or times, to a DataFrame."""
     if isinstance(trials, pd.DataFrame):
-        return trials
-    if _is(trials, "pynapple", "IntervalSet"):
+        return _without_quantities(trials)
+    if is_a(trials, "pynapple", "IntervalSet"):
         table: pd.DataFrame = trials.as_dataframe()
         return table.rename(columns={"start": "start_time", "end": "stop_time"})
-    if _is(trials, "quantities", "Quantity"):
-        trials = trials.rescale("s").magnitude
-    times = trials.t if _is(trials, "pynapple", "Ts") else trials
-    try:
-        seconds = np.asarray(times, np.float64)
-    except (TypeError, ValueError):
-        seconds = np.empty((0, 0))
-    if seconds.ndim == 2 and seconds.shape[1] == 2:
+    is_times = trials is not None and not isinstance(trials, str | PathLike | Mapping)
+    seconds = in_seconds(trials, "trials' events") if is_times else None
+    if seconds is not None and seconds.shape[1:] == (2,):
         return pd.DataFrame(seconds, columns=["start_time", "stop_time"])
-    if trials is None or (seconds.ndim > 1 and seconds.shape[1:] != (1,)):
+    if seconds is None or seconds.shape[1:] not in ((), (1,)):
         raise InputError(
             f"The trials are a {type(trials).__name__}. Give a trial table, or event times in "
             "seconds."
         )
-    return pd.DataFrame({"start_time": seconds.ravel()})
+    columns: dict[str, Any] = {"start_time": seconds.ravel()}
+    if is_a(trials, "neo", "Epoch"):
+        columns["stop_time"] = seconds + in_seconds(trials.durations, "durations")
+    return pd.DataFrame(columns | {k: v for k, v in _described(trials).items() if k not in columns})
+
+
+def _described(events: Any) -> dict[str, Any]:
+    """What another package's events say of each, besides its time."""
+    if is_a(events, "pynapple", "Tsd"):
+        return {"value": np.asarray(events.values)}
+    if is_a(events, "pynapple", "TsdFrame"):
+        return dict(zip(map(str, events.columns), np.asarray(events.values).T, strict=True))
+    if is_a(events, "neo", "Event", "Epoch"):
+        labels = {"label": events.labels} if any(events.labels) else {}
+        return labels | {name: _plain(v) for name, v in events.array_annotations.items()}
+    return {}
+
+
+def _plain(values: Any) -> Any:
+    """Give quantities of time in seconds, and other quantities as they are written."""
+    if not is_a(values, "quantities", "Quantity"):
+        return values
+    is_time = str(values.units.simplified.dimensionality) == "s"
+    return (in_seconds(values, "times") if is_time else values.magnitude)[()]
+
+
+def _without_quantities(trials: pd.DataFrame) -> pd.DataFrame:
+    table = trials
+    for name, column in trials.items():
+        if column.dtype == object and any(is_a(v, "quantities", "Quantity") for v in column):
+            table = table.copy()
+            table[name] = [_plain(value) for value in column]
+    return table
+
+
+def _only_segment(block: Any) -> Any:
+    if len(block.segments) != 1:
+        raise InputError(f"The Neo block has {len(block.segments)} segments. Give one of them.")
+    return block.segments[0]
+
+
+def _from_trains(trains: Sequence[Any], ids: pd.Index | None) -> Spikes:
+    seconds = [in_seconds(train, "spike times") for train in trains]
+    columns: list[dict[str, Any]] = [{} for _ in trains]
+    observed = [ALWAYS] * len(trains)
+    for i, train in enumerate(trains):
+        if is_a(train, "neo", "SpikeTrain"):
+            columns[i] = {k: v for k, v in train.annotations.items() if np.isscalar(v)}
+            observed[i] = in_seconds([[train.t_start, train.t_stop]], "train's start and stop")
+        elif is_time_series(train):
+            observed[i] = _stated_support(train, seconds[i : i + 1])
+    if ids is None:
+        names = pd.Index([t.name if is_a(t, "neo", "SpikeTrain") else None for t in trains])
+        ids = names if names.is_unique and not names.hasnans else pd.RangeIndex(len(trains))
+    return Spikes.from_trains(
+        seconds, units=pd.DataFrame(columns, ids), observed=_unless_always(observed)
+    )
+
+
+def _unless_always(observed: Sequence[Floats]) -> tuple[Floats, ...] | None:
+    return None if all(np.array_equal(spans, ALWAYS) for spans in observed) else tuple(observed)
+
+
+def _stated_support(series: Any, trains: Sequence[Floats]) -> Floats:
+    """The time support, unless pynapple made it up from first and last spikes."""
+    support = np.asarray(series.time_support.values, np.float64)
+    ends = np.array([end for train in trains if train.size for end in train[[0, -1]]])
+    at_spike = np.any(np.abs(support[..., None] - ends) < 10 * _PYNAPPLE_STEP, axis=-1)
+    return ALWAYS if at_spike.all() else support
 
 
 def _from_pynapple(group: Any) -> Spikes:
-    trains = {unit: group[unit].t for unit in group.index}
-    support = np.asarray(group.time_support.values, np.float64)
-    # Unless told otherwise, pynapple takes first and last spikes for the support.
-    ends = np.array([end for train in trains.values() if train.size for end in train[[0, -1]]])
-    told = not np.all(np.any(np.abs(support[..., None] - ends) < 1e-5, axis=-1))
+    trains = [group[unit].t for unit in group.index]
+    observed = [_stated_support(group, trains)] * len(trains)
     units = pd.DataFrame(group.metadata).drop(columns="rate")
-    return Spikes.from_trains(
-        trains, units=units, observed=(support,) * len(trains) if told else None
-    )
+    if _OBSERVED in units and all(isinstance(own, tuple) for own in units[_OBSERVED]):
+        gaps = (outside(np.reshape(own, (-1, 2))) for own in units.pop(_OBSERVED))
+        observed = list(map(without, observed, gaps))
+    return Spikes.from_trains(trains, units=units, observed=_unless_always(observed))
 
 
 def _from_sorting(sorting: Any, **extras: Any) -> Spikes:
@@ -118,9 +181,11 @@ def _from_sorting(sorting: Any, **extras: Any) -> Spikes:
         {key: v for key, v in properties.items() if np.ndim(v) == 1}, index=sorting.unit_ids
     )
     trains = [sorting.get_unit_spike_train(unit, return_times=True) for unit in sorting.unit_ids]
-    return Spikes.from_trains(
-        trains, units=units, sample_rate=float(sorting.sampling_frequency), **extras
-    )
+    rate, t_start = float(sorting.sampling_frequency), float(sorting.sample_index_to_time(0))
+    if sorting.has_recording():
+        t_stop = float(sorting.sample_index_to_time(sorting.get_num_samples() - 1)) + 1 / rate
+        extras["observed"] = (np.array([[t_start, t_stop]]),) * len(trains)
+    return Spikes.from_trains(trains, units=units, sample_rate=rate, t_start=t_start, **extras)
 
 
 def _from_analyzer(analyzer: Any) -> Spikes:
@@ -135,25 +200,13 @@ def _from_analyzer(analyzer: Any) -> Spikes:
     return _from_sorting(analyzer.sorting, **extras)
 
 
-def _from_neo(trains: list[Any]) -> Spikes:
-    names = pd.Index([train.name for train in trains])
-    columns = [{k: v for k, v in train.annotations.items() if np.isscalar(v)} for train in trains]
-    units = pd.DataFrame(columns, names if names.is_unique and not names.hasnans else None)
-    observed = tuple(
-        np.array([[float(t.t_start.rescale("s")), float(t.t_stop.rescale("s"))]]) for t in trains
-    )
-    return Spikes.from_trains(
-        [train.times.rescale("s").magnitude for train in trains], units=units, observed=observed
-    )
-
-
 def to_spikeinterface(spikes: Spikes) -> Any:
     """Make a SpikeInterface sorting.
 
     Parameters
     ----------
     spikes
-        Spike trains with a `sample_rate`. Times are rounded to the nearest sample.
+        Spike trains with a `sample_rate`. Frames count from `t_start`, to the nearest sample.
 
     Returns
     -------
@@ -170,11 +223,14 @@ def to_spikeinterface(spikes: Spikes) -> Any:
         raise InputError(
             "SpikeInterface counts samples, and these spikes have no sample rate. Give them one."
         )
-    samples = (np.rint(train * spikes.sample_rate).astype(np.int64) for train in spikes.trains())
+    lags = (train - spikes.t_start for train in spikes.trains())
+    samples = (np.rint(lag * spikes.sample_rate).astype(np.int64) for lag in lags)
     trains = dict(zip(spikes.units.index.tolist(), samples, strict=True))
     sorting = import_module("spikeinterface.core").NumpySorting.from_unit_dict(
         trains, spikes.sample_rate
     )
+    if spikes.t_start:
+        sorting.shift_times(spikes.t_start)
     for name, column in spikes.units.items():
         sorting.set_property(name, np.array(column.tolist()))
     return sorting
@@ -192,6 +248,13 @@ def to_pynapple(spikes: Spikes) -> Any:
     -------
     pynapple.TsGroup
         With the unit columns as metadata. Ids that are not whole numbers go into a column ``unit``.
+        The time support is the observed time, and pynapple drops any spikes outside it.
+
+    Warns
+    -----
+    UserWarning
+        If units were observed at different times, which one time support cannot say. Each unit's
+        intervals then go into the column ``observed``, from which `as_spikes` takes them back.
 
     Examples
     --------
@@ -201,11 +264,22 @@ def to_pynapple(spikes: Spikes) -> Any:
     nap = import_module("pynapple")
     whole = pd.api.types.is_integer_dtype(spikes.units.index)
     units = spikes.units if whole else spikes.units.reset_index()
-    support = nap.IntervalSet(spikes.times.min(initial=0), spikes.times.max(initial=1e-6))
-    trains = {
-        unit: nap.Ts(train, time_support=support)
-        for unit, train in zip(units.index, spikes.trains(), strict=True)
-    }
-    return nap.TsGroup(
-        trains, time_support=support, metadata=units.sort_index() if units.shape[1] else None
-    )
+    first, last = (spikes.times.min(), spikes.times.max()) if spikes.times.size else (0.0, 0.0)
+    observed = [merged(spans) for spans in spikes.observed or [ALWAYS]]
+    spans = observed[0]
+    if not all(np.array_equal(own, spans) for own in observed):
+        warnings.warn(
+            "These units were observed at different times, and a TsGroup has one time support: "
+            f'pynapple will take unobserved time for silence. The metadata "{_OBSERVED}" lists '
+            "each unit's intervals.",
+            stacklevel=2,
+        )
+        own_spans = [tuple(map(tuple, own.tolist())) for own in observed]
+        units, spans = units.assign(**{_OBSERVED: pd.Series(own_spans, units.index)}), ALWAYS
+    # pynapple needs finite ends, and by itself would take the first and last spikes.
+    ends = np.nan_to_num(spans, neginf=first, posinf=max(last, first + _PYNAPPLE_STEP))
+    support = nap.IntervalSet(*merged(ends).T)
+    trains = dict(zip(units.index, spikes.trains(), strict=True))
+    units = units.sort_index()  # as pynapple sorts them
+    group = {unit: nap.Ts(trains[unit], time_support=support) for unit in units.index}
+    return nap.TsGroup(group, time_support=support, metadata=units if units.shape[1] else None)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from textwrap import shorten
 
 from spikeassay.core.arguments import argument
 from spikeassay.core.wording import listed
@@ -26,9 +27,13 @@ def find_name(name: str, choices: Iterable[object], *, what: str) -> str:
     Raises
     ------
     InputError
-        If there is none; the message suggests the nearest.
+        If there is none, or `name` is no string; the message suggests the nearest.
     """
     names = [str(choice) for choice in choices]
+    options = f"Choose from: {listed(names, 20)}." if names else "There are none to choose from."
+    if not isinstance(name, str):
+        found = shorten(f"the {type(name).__name__} {name!r}", 60)
+        raise InputError(f"Give the name of one {what}, and not {found}. {options}")
     if name in names:
         return name
     by_key = {choice.strip().casefold(): choice for choice in names}
@@ -37,7 +42,6 @@ def find_name(name: str, choices: Iterable[object], *, what: str) -> str:
         return by_key[key]
     nearest = get_close_matches(key, by_key, n=1, cutoff=0.5)
     hint = f' Did you mean "{by_key[nearest[0]]}"?' if nearest else ""
-    options = f"Choose from: {listed(names, 20)}." if names else "There are none to choose from."
     raise InputError(f'There is no {what} "{name}".{hint} {options}')
 
 

@@ -3,12 +3,11 @@
 import numpy as np
 import xarray as xr
 
-from spikeassay.core.align import state_counting
 from spikeassay.core.arguments import argument
 from spikeassay.core.errors import InputError
 from spikeassay.core.logbook import inherit, logged, note
 from spikeassay.core.responses import BASELINE, as_responses
-from spikeassay.core.windows import Window, checked_window
+from spikeassay.core.windows import Window, checked_bin, checked_window, state_counting
 
 _SLACK = 1e-3  # of a bin: stored bin times are often rounded
 
@@ -56,6 +55,8 @@ def rebin(
             "A baseline was already subtracted from these bins. Rebin the counts themselves, with "
             f"{argument('baseline')}."
         )
+    bin = None if bin is None else checked_bin(bin)
+    baseline = None if baseline is None else checked_window(baseline, "baseline")
     inside = within(counts, window)
     n_stored = inside.sizes["time"]
     ratio = n_stored if bin is None else bin / width

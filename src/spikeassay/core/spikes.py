@@ -12,6 +12,8 @@ from numpy.typing import ArrayLike
 
 from spikeassay.core.arrays import Array, Floats, Ints
 from spikeassay.core.errors import InputError
+from spikeassay.core.foreign import in_seconds
+from spikeassay.core.intervals import ALWAYS
 from spikeassay.core.limits import check_size
 from spikeassay.core.wording import listed
 
@@ -42,6 +44,8 @@ class Spikes:
         ``(channel, 2)``, in µm.
     sample_rate
         The sorter's clock, in Hz.
+    t_start
+        The time of the sorter's sample 0, in seconds. `times` already include it.
     """
 
     times: Floats
@@ -53,6 +57,7 @@ class Spikes:
     templates: Array | None = None
     channel_positions: Floats | None = None
     sample_rate: float | None = None
+    t_start: float = 0.0
 
     def __post_init__(self) -> None:
         check_size("The recording", units=len(self.units), spikes=self.times.size)
@@ -80,7 +85,7 @@ class Spikes:
             With each train sorted, and without NaN or infinite times.
         """
         by_id = trains if isinstance(trains, Mapping) else dict(enumerate(trains))
-        arrays = [np.asarray(train, np.float64).ravel() for train in by_id.values()]
+        arrays = [in_seconds(train, "spike times").ravel() for train in by_id.values()]
         extras.setdefault("units", pd.DataFrame(index=list(by_id)))
         offsets = np.cumsum([0, *map(len, arrays)])
         return cls.from_ragged(np.concatenate([np.empty(0), *arrays]), offsets, **extras)
@@ -113,7 +118,10 @@ class Spikes:
         Spikes
             Grouped by unit and sorted in time.
         """
-        ticks, ids = np.asarray(times), np.asarray(unit_ids)
+        # A sorter's own array is converted stretch by stretch, to spare a copy of it.
+        is_bare = type(times) in (np.ndarray, np.memmap) and np.asarray(times).dtype.kind in "iuf"
+        ticks = np.asarray(times) if is_bare else in_seconds(times, "spike times")
+        ids = np.asarray(unit_ids)
         ids = ids if ids.dtype.isnative else ids.astype(ids.dtype.newbyteorder())
         if ticks.shape != ids.shape:
             raise InputError(
@@ -139,8 +147,7 @@ class Spikes:
     def join(cls, parts: Mapping[str, Spikes], *, column: str = "source") -> Spikes:
         """Pool units that were recorded together. Ids become ``name:id``; waveforms are dropped."""
         every = list(parts.values())
-        always = np.array([[-np.inf, np.inf]])
-        observed = tuple(span for s in every for span in s.observed or [always] * s.n_units)
+        observed = tuple(span for s in every for span in s.observed or [ALWAYS] * s.n_units)
         trial_ids = [s.trial_ids for s in every if s.trial_ids is not None]
         return cls(
             np.concatenate([s.times for s in every]),

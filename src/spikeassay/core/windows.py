@@ -13,11 +13,12 @@ from spikeassay.core.arrays import Floats, Ints
 from spikeassay.core.default_window import filled_by_all
 from spikeassay.core.ecosystem import as_trials
 from spikeassay.core.errors import InputError
-from spikeassay.core.logbook import note
+from spikeassay.core.foreign import in_seconds
+from spikeassay.core.logbook import note, state_method
 from spikeassay.core.responses import OVERRUN
 from spikeassay.core.spikes import Spikes
 from spikeassay.core.trials import column_seconds, start_column, stop_column, trial_id_column
-from spikeassay.core.wording import counted, listed
+from spikeassay.core.wording import counted, listed, span
 
 Window = tuple[float, float]
 
@@ -89,13 +90,38 @@ def find_windows(
 
 def checked_window(window: Window, what: str = "window") -> Window:
     """Return the window as two floats, refusing one that is empty or reversed."""
-    start, stop = map(float, window)
+    edges = in_seconds(window, what).ravel()
+    if edges.size != 2:
+        raise InputError(
+            f"The {what} has {counted(edges.size, 'number')}. Give a start and a stop, in seconds."
+        )
+    start, stop = edges.tolist()
     if not -np.inf < start < stop < np.inf:
         raise InputError(
             f"The {what} runs from {start:g} to {stop:g} s. Give a start and then a later stop, "
             "in seconds about the event."
         )
     return start, stop
+
+
+def checked_bin(width: float) -> float:
+    """Return a bin's width as a positive number of seconds."""
+    seconds = in_seconds(width, "bin width").ravel()
+    if seconds.size != 1 or not 0 < seconds[0] < np.inf:
+        found = listed(f"{each:g}" for each in seconds)
+        raise InputError(f"The bin width is {found} s. Give a positive number of seconds.")
+    return float(seconds[0])
+
+
+def state_counting(window: Window, bin: float | None, baseline: Window | None) -> None:
+    """Say, for the methods, what a response is."""
+    text = "A response was the number of spikes"
+    if bin is not None:
+        text = f"For analyses over time, spikes were counted in bins of {bin:g} s"
+    text += f" from {span(*window)} s relative to the event"
+    if baseline is not None:
+        text += f", less the count from {span(*baseline)} s scaled to the same duration"
+    state_method(f"{text}.")
 
 
 def on_one_clock(spikes: Spikes, windows: Windows) -> tuple[Spikes, Floats]:

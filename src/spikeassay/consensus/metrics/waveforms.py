@@ -67,7 +67,7 @@ def with_waveforms(sorting: SpikesLike, traces: Traces | Array) -> Spikes:
     signal = Signal.of(spikes, traces)
     band = "" if signal.taps.size == 1 else f", band-passed from {_BAND[0]:g} to {_BAND[1]:g} Hz"
     state_method(f"Templates and amplitudes were measured on the raw traces{band}.")
-    samples = np.rint(spikes.times * signal.sample_rate).astype(np.int64)
+    samples = np.rint((spikes.times - spikes.t_start) * signal.sample_rate).astype(np.int64)
     templates = signal.templates(samples, spikes.offsets)
     lag, channel, peak = template_peaks(templates)
     unit = np.repeat(np.arange(spikes.n_units, dtype=np.int32), spikes.n_spikes)

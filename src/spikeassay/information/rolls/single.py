@@ -9,6 +9,7 @@ from scipy.special import entr, rel_entr
 from spikeassay.core.arguments import argument
 from spikeassay.core.arrays import Array, Floats
 from spikeassay.core.errors import InputError, require_at_least
+from spikeassay.core.foreign import in_seconds
 from spikeassay.core.logbook import logged, note, state_method
 from spikeassay.core.parallel import parallel_map
 from spikeassay.core.results import Result, Tables, tidy
@@ -113,7 +114,8 @@ def single_cell(
         raise InputError(
             f"{argument('max_bins', max_bins)} is too many. Give {_MOST_BINS} or fewer."
         )
-    seconds = np.diff(window)[0] if np.shape(window) == (2,) else np.asarray(window)
+    given = in_seconds(window, "window")
+    seconds = np.diff(given)[0] if given.shape == (2,) else given
     if np.ndim(seconds) or not 0 < seconds < np.inf:
         raise InputError(f"The window is {window}. Give its start and stop, or length, in seconds.")
     data = firing(responses, label, period)

@@ -15,7 +15,7 @@ from spikeassay.core.arrays import Array, Floats, Ints
 from spikeassay.core.ecosystem import SpikesLike, as_spikes
 from spikeassay.core.errors import InputError
 from spikeassay.core.spikes import Spikes
-from spikeassay.core.windows import EDGE, Window, Windows, find_windows, on_one_clock
+from spikeassay.core.windows import EDGE, Window, Windows, checked_bin, find_windows, on_one_clock
 from spikeassay.core.wording import counted, listed
 from spikeassay.report.panels import (
     GREY,
@@ -84,7 +84,8 @@ class AlignedSpikes:
         self.observed = np.ascontiguousarray(prepared.observed[order].T)
         self.names = condition_names(prepared.design.conditions, prepared.period)
         length = self.window[1] - self.window[0]
-        self.n_bins = max(round(length / (bin or round_width(length / _DEFAULT_BINS))), 1)
+        width = round_width(length / _DEFAULT_BINS) if bin is None else checked_bin(bin)
+        self.n_bins = max(round(length / width), 1)
         self.n_bins = min(self.n_bins, most_bins or self.n_bins)
         self.width = length / self.n_bins
         self.time = Axis("Time from event (s)", self.window)
