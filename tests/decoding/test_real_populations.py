@@ -82,13 +82,12 @@ def test_corrected_measures_reverse_the_lda_scores_ranking_of_areas(real_data):
             counts[:, active & (data["area"] == area)],
             {"decoder": "lda-diagonal", "permutations": 0},
         )
-        pair = sa.decoding.separation(own, labels).iloc[0]
-        assert (pair.lda_score, pair.d2) == pytest.approx((score, d2), abs=1e-3)
-        assert sa.decoding.decode(own, labels, folds=folds, **options).accuracy == pytest.approx(
-            accuracy, abs=1e-4
-        )
         # The reference values take the trials to be exchangeable.
         data_of_area = sa.prepare(own, labels, trial_order="interleaved")
+        pair = sa.decoding.separation(data_of_area).iloc[0]
+        assert (pair.lda_score, pair.d2) == pytest.approx((score, d2), abs=1e-3)
+        whole = sa.decoding.decode(data_of_area, folds=folds, **options)
+        assert whole.accuracy == pytest.approx(accuracy, abs=1e-4)
         curve = sa.decoding.size_curve(data_of_area, sizes=[15], n_subsets=500, **options)
         assert curve.table.accuracy[0] == pytest.approx(at_15, abs=0.025)
     three = active & np.isin(data["area"], ["VISp", "MG", "CA1"])

@@ -70,9 +70,12 @@ def test_no_permutations_mean_no_test_and_the_same_estimates(counts, name):
     analysis, table = WITH_TESTS[name]
     tested, untested = (analysis(counts, "angle", period=360, permutations=n) for n in (19, 0))
     with_p, without = tested.tables[table], untested.tables[table]
-    np.testing.assert_allclose(20 * with_p.p_value, (20 * with_p.p_value).round().clip(1, 20))
+    if name != "compare":  # whose p may be that of its t test
+        np.testing.assert_allclose(20 * with_p.p_value, (20 * with_p.p_value).round())
+    assert with_p.p_value.between(0.05, 1).all()
     assert without.filter(["p_value", "q_value"]).isna().all(axis=None)
-    pd.testing.assert_frame_equal(with_p.filter(like="accuracy"), without.filter(like="accuracy"))
+    estimates = with_p.filter(regex="accuracy(?!_low)").columns  # a test may lower that limit
+    pd.testing.assert_frame_equal(with_p[estimates], without[estimates])
     assert "was tested" in " ".join(tested.methods)
     assert "was tested" not in " ".join(untested.methods)
     with pytest.raises(sa.InputError, match="permutations=-1 is too few"):

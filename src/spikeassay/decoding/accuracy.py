@@ -36,12 +36,19 @@ def accuracy_columns(
     design = population.design
     if trials is not None:
         correct, design = correct[..., trials], Design(design.codes[trials], design.conditions)
-    recall = design.means(np.moveaxis(correct.mean(axis=0), -1, 0))
+    by_trial = np.moveaxis(correct.mean(axis=0), -1, 0)
+    recall = design.means(by_trial)
     accuracy, by_condition = recall.mean.mean(axis=0).clip(0, 1), recall.variance
+    # A place in a draw is another trial in each repeat, so repeats must not average noise away.
     if population.quota is not None:
-        # A place in a draw is another trial in each repeat, so repeats must not average noise away.
-        by_condition = design.means(np.moveaxis(correct, -1, 0)).variance.mean(axis=1)
-    variance = 2 * by_condition.sum(axis=0) / design.n_conditions**2 + extra_variance
+        by_trial = np.moveaxis(correct, -1, 0)
+        by_condition = design.means(by_trial).variance.mean(axis=1)
+    # A rare condition may fail on all its trials, and so show no variance: all conditions' spread
+    # about the one accuracy sets a floor.
+    spread = np.tensordot(1 / design.counts[design.codes], (by_trial - accuracy) ** 2, 1)
+    spread = spread.reshape(-1, *accuracy.shape).mean(axis=0)
+    variance = np.maximum(by_condition.sum(axis=0), spread * np.mean(1 / design.counts))
+    variance = 2 * variance / design.n_conditions**2 + extra_variance
     binomial = accuracy * (1 - accuracy)
     # Without a variance to match, the replicates are counted as balanced accuracy weights them.
     n_replicates = design.n_conditions**2 / np.sum(1 / design.replicates)
@@ -56,6 +63,15 @@ def accuracy_columns(
         )
     chance = np.full_like(accuracy, 1 / design.n_conditions)
     return {"accuracy": accuracy, "accuracy_low": low, "accuracy_high": high, "chance": chance}
+
+
+def with_test(
+    columns: dict[str, Floats], p_values: Floats, population: Population, confidence_level: float
+) -> dict[str, Floats]:
+    """Add p values to `accuracy_columns`. No interval may claim what the test does not."""
+    unproven = (p_values > 1 - confidence_level) | (not population.testable)
+    low = np.minimum(columns["accuracy_low"], np.where(unproven, columns["chance"], 1))
+    return columns | {"accuracy_low": low, "p_value": p_values}
 
 
 def confusion_matrix(predictions: Array, design: Design) -> pd.DataFrame:

@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
+from scipy.special import stdtr
 
 from spikeassay.core.arrays import Array, Bools, Floats, Ints, Seed
 from spikeassay.core.errors import InputError, find_name, require_at_least
@@ -16,18 +17,20 @@ from spikeassay.core.parallel import parallel_map
 from spikeassay.core.results import ResultFrame
 from spikeassay.core.wording import counted, listed
 from spikeassay.decoding.population import Population, gather
-from spikeassay.decoding.recordings import Labels, Recordings, by_group, prepare_each
+from spikeassay.decoding.recordings import Controls, Labels, Recordings, by_group, prepare_each
 from spikeassay.decoding.regrouping import Regrouping
-from spikeassay.decoding.splits import Split
+from spikeassay.decoding.splits import Split, draw_splits
 from spikeassay.decoding.subset_scores import Moments
 from spikeassay.decoding.validation import N_FOLDS, N_REPEATS, PERMUTATIONS
 from spikeassay.stats.design import Design
+from spikeassay.stats.intervals import critical_value
+from spikeassay.stats.levels import CONFIDENCE_LEVEL
 from spikeassay.stats.permutation import Tests, permutation_test
 from spikeassay.stats.prepared import Prepared
 from spikeassay.stats.significance import q_values
 
 _MOST_UNITS = 64  # by default; beyond, accuracies near their ceiling and the cost grows as the cube
-_ESTIMATE_ORDERS, _ESTIMATE_SUBSETS = 4, 5  # at least 20 subsets a repeat, as in a size curve
+_ESTIMATE_ORDERS, _ESTIMATE_SUBSETS = 4, 25  # at least 100 subsets, as in a size curve
 _TEST_SUBSETS = 8  # fewer, as every permutation pays for them; that costs power, not validity
 _FEWEST_TASKS = 4  # so that a lone pair too can use several cores
 _SPARSE_SHARE = 0.75  # of a group's signal in a tenth of its units, to count as "most"
@@ -44,22 +47,42 @@ class _Pair:
     null: Regrouping
     size: int
     diagonal: bool
-    n_folds: int
+    splits: list[Split]
 
-    def accuracies(self, groupings: Bools, fewest_subsets: int, rng: np.random.Generator) -> Floats:
-        """``(2, grouping)``: each group's mean accuracy over subsets, on one new split."""
-        split = Split.draw(self.population, self.n_folds, rng)
-        moments = Moments.of(split, self.population.design)
+    def accuracies(
+        self, groupings: Bools, fewest_subsets: int, rng: np.random.Generator
+    ) -> tuple[Floats, Floats]:
+        """Each group's mean accuracy ``(2, grouping)``, and its successes ``(2, repeat, trial)``.
+
+        The subsets are shared out among the repeats.
+        """
+        design, n_repeats = self.population.design, len(self.splits)
         orders = np.argsort(~groupings + rng.random(groupings.shape), axis=1)  # group a, then b
-        n_a, means = groupings.sum(axis=1)[:, None, None], []
+        n_a, subsets = groupings.sum(axis=1)[:, None, None], []
         for first, n in ((0, n_a), (n_a, groupings.shape[1] - n_a)):
             # Evenly spaced windows round a group's order use its units alike, each at least twice.
-            n_subsets = max(ceil(2 * n.max() / self.size), fewest_subsets)
-            starts = np.arange(1 if n.max() == self.size else n_subsets)[:, None]
+            wanted = 1 if n.max() == self.size else max(2 * n.max() / self.size, fewest_subsets)
+            starts = np.arange(n_repeats * ceil(wanted / n_repeats))[:, None]
             windows = first + (starts * n // starts.size + np.arange(self.size)) % n
-            subsets = np.take_along_axis(orders[:, None], windows, axis=2)
-            means.append(moments.accuracies(subsets, diagonal=self.diagonal).mean(axis=1))
-        return np.array(means)
+            subsets.append(np.take_along_axis(orders[:, None], windows, axis=2))
+        means, correct = np.zeros((2, len(groupings))), np.empty((2, n_repeats, design.n_trials))
+        for repeat, split in enumerate(self.splits):
+            moments = Moments.of(split, design)
+            for side, own in enumerate(subsets):
+                each, successes = moments.accuracies(
+                    own[:, repeat::n_repeats], diagonal=self.diagonal
+                )
+                means[side] += each.mean(axis=1) / n_repeats
+                correct[side, repeat] = successes / each.size
+        return means, correct
+
+    def error_over_trials(self, gains: Floats) -> tuple[float, int]:
+        """The standard error of the difference, and its degrees of freedom, from each trial's."""
+        design = self.population.design
+        # A place in a draw is another trial in each repeat, so repeats must not average noise away.
+        paired = gains.T if self.population.quota is not None else gains.mean(axis=0)[:, None]
+        variance = design.means(paired).variance.mean(axis=1).sum() / design.n_conditions**2
+        return float(np.sqrt(variance)), max(int(np.sum(design.replicates - 1)), 1)
 
 
 @logged
@@ -70,23 +93,27 @@ def compare(
     group: str | Sequence[Any],
     by: str | None = None,
     period: float | None = None,
+    control: Controls = None,
     n_units: int | None = None,
     decoder: Literal["lda", "lda-diagonal"] = "lda",
     balance: str | None = None,
     n_folds: int = N_FOLDS,
     n_repeats: int = N_REPEATS,
     permutations: int | None = None,
+    confidence_level: float = CONFIDENCE_LEVEL,
     rng: Seed = 0,
     jobs: int | None = None,
 ) -> ResultFrame:
     """Compare groups of units, pair by pair, at equal numbers of units and trials.
 
     The test pools two groups and reassigns their units at random. Its null hypothesis is that the
-    units are exchangeable, which is more than that they carry equal information on average.
+    units are exchangeable, which is more than that they carry equal information on average. Noise that
+    a whole group shares breaks that without making it better, so a paired test over trials must
+    agree, and p is the larger of the two.
 
     Parameters
     ----------
-    responses, label, period
+    responses, label, period, control
         As for `decode`.
     group
         A unit column, such as the area; or, for one recording, a value for each unit.
@@ -101,14 +128,15 @@ def compare(
     permutations
         A fixed number of reassignments, or 0 for no test. By default they go on until their number
         no longer limits q.
-    balance, n_folds, n_repeats, rng, jobs
+    balance, n_folds, n_repeats, confidence_level, rng, jobs
         As for `decode`.
 
     Returns
     -------
     ResultFrame
         A row a pair: ``group_a, group_b, n_units, n_trials``; the balanced ``accuracy_a`` and
-        ``accuracy_b`` (shares) and their ``difference`` (a minus b); ``p_value, q_value``;
+        ``accuracy_b`` (shares) and their ``difference`` (a minus b), with its interval
+        ``difference_low, difference_high`` if it was tested; ``p_value, q_value``;
         ``dealt``, which says what was reassigned; and the ``least_p`` that this allows.
 
     Examples
@@ -122,13 +150,16 @@ def compare(
     """
     require_at_least(1, n_units=n_units, n_repeats=n_repeats)
     diagonal = find_name(decoder, ["lda", "lda-diagonal"], what="decoder for comparisons") != "lda"
-    groups, pairs = _groups(prepare_each(responses, label, period), group), []
+    groups, pairs = _groups(prepare_each(responses, label, period, control), group), []
+    # Each pair gets the same streams, so that its result does not depend on the other groups.
+    generator = np.random.default_rng(rng)
+    seed = int(generator.integers(2**63))
     for a, b in combinations(groups, 2):
         pooled, names = _pooled(groups[a], groups[b]), f"{a} and {b}"
         if not all(any(data.cohorts()) for data in pooled.values()):
             note(f"{names} were not compared: too few trials have units of both.")
             continue
-        population = gather(pooled, balance)
+        population = gather(pooled, balance, sides=_IN_A)
         units = population.units.reset_index()
         null = Regrouping.of(units.pop(_IN_A).to_numpy(bool), units, by, names)
         if n_units is not None and n_units > null.smallest_group:
@@ -137,15 +168,17 @@ def compare(
                 "Give fewer."
             )
         size = n_units or min(null.smallest_group, _MOST_UNITS)
-        pairs.append(_Pair(a, b, population, null, size, diagonal, n_folds))
+        splits, _ = draw_splits(population, n_folds, n_repeats, np.random.default_rng(seed))
+        pairs.append(_Pair(a, b, population, null, size, diagonal, splits))
     _note_sparse_codes(pairs)
     method = "Groups were compared by shrinkage LDA at equal numbers of units and trials."
     test = (
         " Each pair was tested by pooling its units and reassigning them (or whole recordings or "
-        "animals, where stated) at random, with the false-discovery rate held over pairs."
+        "animals, where stated) at random, and by a paired t test over trials. We report the larger "
+        "p, with the false-discovery rate held over pairs."
     )
     state_method(method if permutations == 0 else method + test)
-    table = _measure(pairs, n_repeats, permutations, np.random.default_rng(rng), jobs)
+    table = _measure(pairs, seed, permutations, confidence_level, generator, jobs)
     return ResultFrame.named("comparisons", table)
 
 
@@ -184,38 +217,46 @@ def _pooled(a: dict[str, Prepared], b: dict[str, Prepared]) -> dict[str, Prepare
 
 def _measure(
     pairs: list[_Pair],
-    n_repeats: int,
+    seed: int,
     permutations: int | None,
+    confidence_level: float,
     rng: np.random.Generator,
     jobs: int | None,
 ) -> pd.DataFrame:
-    # Each pair gets the same streams, so that its result does not depend on the other groups.
-    seed = int(rng.integers(2**63))
     at_once = ceil((permutations or PERMUTATIONS) * len(pairs) / _FEWEST_TASKS)
+    by_chance: list[list[float]] = [[] for _ in pairs]
 
-    def estimate(pair: _Pair) -> Floats:
-        stream, true = (
-            np.random.default_rng([seed, 0]),
-            np.tile(pair.null.codes, (_ESTIMATE_ORDERS, 1)),
-        )
-        repeats = [pair.accuracies(true, _ESTIMATE_SUBSETS, stream) for _ in range(n_repeats)]
-        return np.asarray(np.mean(repeats, axis=(0, 2)))
+    def estimate(pair: _Pair) -> tuple[float, ...]:
+        true = np.tile(pair.null.codes, (_ESTIMATE_ORDERS, 1))
+        means, correct = pair.accuracies(true, _ESTIMATE_SUBSETS, np.random.default_rng([seed, 0]))
+        return *means.mean(axis=1), *pair.error_over_trials(correct[0] - correct[1])
+
+    estimates = parallel_map(estimate, pairs, jobs=jobs, title="Comparing")
+    a, b, error, degrees_of_freedom = np.reshape(estimates, (-1, 4)).T
+    gaps = np.abs(a - b)
 
     def tests(position: int, pair: _Pair) -> Tests:
         def gap(groupings: Bools, _: Ints) -> Floats:
-            a, b = pair.accuracies(groupings, _TEST_SUBSETS, np.random.default_rng([seed, 1]))
-            return np.asarray(np.abs(a - b)[:, None])
+            stream = np.random.default_rng([seed, 1])
+            (first, second), _ = pair.accuracies(groupings[1:], _TEST_SUBSETS, stream)
+            by_chance[position].extend(first - second)
+            return np.append(gaps[position], np.abs(first - second))[:, None]
 
         return Tests(pair.null, np.array([position]), gap, at_once, atol=1e-12)
 
-    a, b = np.reshape(parallel_map(estimate, pairs, jobs=jobs, title="Comparing"), (-1, 2)).T
     family = [tests(position, pair) for position, pair in enumerate(pairs)]
     p_values, _ = permutation_test(
         family, len(pairs), permutations=permutations, rng=rng, jobs=jobs, first_round=PERMUTATIONS
     )
     # A grouping that repeats the real one differs only by its subsets, and must count as a tie.
     least = np.array([pair.null.least_p for pair in pairs])
-    p_values = np.maximum(p_values, least)
+    paired = 2 * stdtr(degrees_of_freedom, -gaps / error.clip(1e-12))
+    p_values = np.maximum(np.maximum(p_values, least), paired)
+    over_units = [
+        pair.null.margin(gap, null, confidence_level)
+        for pair, gap, null in zip(pairs, gaps, by_chance, strict=True)
+    ]
+    margin = np.maximum(over_units, critical_value(confidence_level, degrees_of_freedom) * error)
     columns = {
         "group_a": [pair.a for pair in pairs],
         "group_b": [pair.b for pair in pairs],
@@ -224,6 +265,8 @@ def _measure(
         "accuracy_a": a,
         "accuracy_b": b,
         "difference": a - b,
+        "difference_low": (a - b - margin).clip(-1),
+        "difference_high": (a - b + margin).clip(max=1),
         "p_value": p_values,
         "q_value": q_values(p_values),
         "dealt": [pair.null.reassigned for pair in pairs],
@@ -236,7 +279,7 @@ def _note_sparse_codes(pairs: list[_Pair]) -> None:
     """Name the groups in which a tenth of the units holds most of a clear signal."""
     sparse = []
     for pair in pairs:
-        signal = _signal(pair.population.draw(np.random.default_rng(0)), pair.population.design)
+        signal = _signal(pair.splits[0].values[0], pair.population.design)
         for name, own in ((pair.a, signal[pair.null.codes]), (pair.b, signal[~pair.null.codes])):
             top = np.sort(own)[::-1][: own.size // 10].sum()
             if own.mean() > 1 and top > _SPARSE_SHARE * own.sum():

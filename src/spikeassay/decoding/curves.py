@@ -10,18 +10,18 @@ import pandas as pd
 
 from spikeassay.core.arrays import Array, Floats, Ints, Seed
 from spikeassay.core.logbook import logged
-from spikeassay.core.parallel import parallel_map
 from spikeassay.core.results import Result, Tables, stack_tables
 from spikeassay.decoding.accuracy import (
     accuracy_columns,
     balanced_accuracy,
     confusion_matrix,
     long_form,
+    with_test,
 )
 from spikeassay.decoding.decoders.choice import Decoder, choose_decoder
 from spikeassay.decoding.population import gather
-from spikeassay.decoding.recordings import Labels, Recordings, by_group, prepare_each
-from spikeassay.decoding.splits import Fold, Split
+from spikeassay.decoding.recordings import Controls, Labels, Recordings, by_group, prepare_each
+from spikeassay.decoding.splits import Fold, draw_splits
 from spikeassay.decoding.subsets import N_SUBSETS, Subsets
 from spikeassay.decoding.validation import N_FOLDS, N_REPEATS, Validation
 from spikeassay.stats.levels import CONFIDENCE_LEVEL
@@ -46,6 +46,8 @@ class SizeCurve(Result):
         The number behind the largest size's p value.
     confidence_level
         The coverage of the intervals.
+    testable
+        Whether the design lets a test tell the label from drift.
     """
 
     table: pd.DataFrame
@@ -53,6 +55,7 @@ class SizeCurve(Result):
     n_trials: int
     n_permutations: int
     confidence_level: float
+    testable: bool = True
 
     @property
     def tables(self) -> Tables:
@@ -93,6 +96,7 @@ def size_curve(
     label: Labels = None,
     *,
     period: float | None = None,
+    control: Controls = None,
     sizes: Sequence[int] | None = None,
     n_subsets: int = N_SUBSETS,
     in_order: bool = False,
@@ -111,7 +115,7 @@ def size_curve(
 
     Parameters
     ----------
-    responses, label, period
+    responses, label, period, control
         As for `decode`.
     sizes
         Numbers of units; by default 1, 2, 4, ... and all.
@@ -141,28 +145,52 @@ def size_curve(
     1       16      0.75          0.72           0.78
     2       60      0.98          0.95           1.00
     """
-    population = gather(prepare_each(responses, label, period), balance, n_trials)
+    population = gather(prepare_each(responses, label, period, control), balance, n_trials)
     design, n_units = population.design, len(population.units)
-    make_learner = choose_decoder(decoder, pca)
-    validation = Validation(population, make_learner, n_folds, n_repeats, permutations, jobs)
+    make_learner = choose_decoder(decoder, pca, population.lowest)
     subsets = Subsets(n_units, checked_sizes(sizes, n_units), n_subsets, in_order)
-    n_orders = 1 if in_order else ceil(n_subsets / n_repeats)
     curve_rng, test_rng = np.random.default_rng(rng).spawn(2)
-    subject = f"The accuracy of {subsets.describe(n_repeats * n_orders)}"
+    splits, null = draw_splits(population, n_folds, n_repeats, curve_rng)
+    validation = Validation(population, make_learner, splits, null, permutations, jobs)
+    n_orders = 1 if in_order else ceil(n_subsets / len(splits))
+    orders = subsets.orders(curve_rng, len(splits), n_orders)
     more = ", or more where that number limited the p value" if permutations is None else ""
-    splits = list(validation.repeats(subject, curve_rng, more))
-    predictions = _predict(validation, splits, subsets, n_orders, curve_rng)
+    validation.describe(f"The accuracy of {subsets.describe(len(splits) * n_orders)}", more)
+
+    def predict(fold: Fold) -> Array:
+        return validation.learner(fold).predict_subsets(
+            fold.test(), fold.train_codes[0], orders[fold.repeat], subsets.sizes
+        )
+
+    def share(fold: Fold, tests: Ints) -> Floats:
+        # A permutation gets one of the subsets in each fold. That is exact for the whole
+        # population; below it the null varies more than the mean does, and errs on the safe side.
+        order = orders[fold.repeat, fold.number % n_orders]
+        learner, test = validation.learner(fold), fold.test()
+        predicted = [
+            learner.on(order[:size]).predict_labellings(test[:, order[:size]], fold.train_codes)
+            for size in subsets.sizes[tests]
+        ]
+        return validation.share(fold, np.stack(predicted, axis=1))
+
+    predictions = validation.by_trial(validation.each_fold(predict))  # repeat, order, size, trial
     # The spread is taken within repeats, so that it holds no noise from the folds. Rounding makes
     # it exactly zero for the whole population.
     accuracies = balanced_accuracy(predictions, design.codes, design)
     spread = accuracies.var(axis=1, ddof=min(n_orders - 1, 1)).mean(axis=0).round(20)
-    correct, of_mean = np.mean(predictions == design.codes, axis=1), spread / (n_repeats * n_orders)
+    correct, of_mean = (
+        np.mean(predictions == design.codes, axis=1),
+        spread / (len(splits) * n_orders),
+    )
     columns = accuracy_columns(correct, population, confidence_level, extra_variance=of_mean)
-    p_values, n_permutations = _test(validation, subsets, n_orders, test_rng)
-    table = pd.DataFrame({"n_units": subsets.sizes, **columns, "p_value": p_values})
+    p_values, drawn = validation.test(columns["accuracy"], share, test_rng)
+    columns = with_test(columns, p_values, population, confidence_level)
+    table = pd.DataFrame({"n_units": subsets.sizes, **columns})
     table.insert(table.columns.tolist().index("chance"), "accuracy_sd", np.sqrt(spread))
     confusion = confusion_matrix(predictions[:, :, -1], design)
-    return SizeCurve(table, confusion, design.n_trials, n_permutations, confidence_level)
+    return SizeCurve(
+        table, confusion, design.n_trials, int(drawn[-1]), confidence_level, population.testable
+    )
 
 
 @logged
@@ -172,13 +200,14 @@ def group_curves(
     *,
     group: str,
     period: float | None = None,
+    control: Controls = None,
     **options: Any,
 ) -> GroupCurves:
     """Give a `size_curve` for each group of units. No group affects another.
 
     Parameters
     ----------
-    responses, label, period
+    responses, label, period, control
         As for `decode`.
     group
         A unit column, such as the area.
@@ -200,62 +229,5 @@ def group_curves(
     0    LM       16      0.61
     0    V1       16      0.80
     """
-    groups = by_group(responses, label, group=group, period=period)
+    groups = by_group(responses, label, group=group, period=period, control=control)
     return GroupCurves({name: size_curve(own, **options) for name, own in groups.items()})
-
-
-def _predict(
-    validation: Validation,
-    splits: list[Split],
-    subsets: Subsets,
-    n_orders: int,
-    rng: np.random.Generator,
-) -> Array:
-    """Predict every trial from nested subsets: codes ``(repeat, order, size, trial)``."""
-    orders, sizes = subsets.orders(rng, len(splits), n_orders), subsets.sizes
-    predictions = np.empty((len(splits), n_orders, sizes.size, splits[0].fold_codes.size), np.int32)
-
-    def predict(task: tuple[int, Fold]) -> None:
-        repeat, fold = task
-        predictions[repeat][:, :, fold.test_trials] = validation.learner(fold).predict_subsets(
-            fold.test(), fold.train_codes[0], orders[repeat], sizes
-        )
-
-    tasks = [(repeat, fold) for repeat, split in enumerate(splits) for fold in split.folds()]
-    parallel_map(predict, tasks, jobs=validation.jobs, title="Decoding")
-    return predictions
-
-
-def _test(
-    validation: Validation, subsets: Subsets, n_orders: int, rng: np.random.Generator
-) -> tuple[Floats, int]:
-    """Give each size's p value, and the number of permutations behind the last.
-
-    The test is exact for the whole population. Below that it sets the mean over subsets
-    against the null of one subset a fold, which varies more, and so errs on the safe side.
-    """
-    design, sizes = validation.population.design, subsets.sizes
-    if not validation.tested:
-        return np.full(sizes.size, np.nan), 0
-    split = Split.draw(validation.population, validation.n_folds, rng, for_test=True)
-    (predictions,) = _predict(validation, [split], subsets, n_orders, rng)
-    observed = balanced_accuracy(predictions, design.codes, design).mean(axis=0)
-    orders = subsets.orders(rng, split.n_folds)
-
-    def accuracy(permuted: Split, tests: Ints) -> Floats:
-        def share(task: tuple[Fold, Ints]) -> Floats:
-            """One fold's share of the accuracy, ``(permutation, size)``."""
-            fold, order = task
-            learner, test, codes = validation.learner(fold), fold.test(), fold.train_codes[1:]
-            predicted = [
-                learner.on(order[:size]).predict_labellings(test[:, order[:size]], codes)
-                for size in sizes[tests]
-            ]
-            return balanced_accuracy(np.array(predicted), fold.test_codes[1:], design).T
-
-        tasks = zip(permuted.folds(), orders, strict=True)
-        shares = parallel_map(share, tasks, jobs=validation.jobs, title="Permuting labels")
-        return np.vstack([observed[tests], np.sum(shares, axis=0)])
-
-    p_values, drawn = validation.test(accuracy, sizes.shape, rng, split=split)
-    return p_values, int(drawn[-1])

@@ -17,11 +17,13 @@ from spikeassay.core.wording import counted
 from spikeassay.decoding.decoders.lapack import cholesky
 from spikeassay.decoding.decoders.lda import LDA
 from spikeassay.decoding.population import Population, gather
-from spikeassay.decoding.recordings import Labels, Recordings, prepare_each
-from spikeassay.decoding.splits import Split
+from spikeassay.decoding.recordings import Controls, Labels, Recordings, prepare_each
+from spikeassay.decoding.sources import Source
+from spikeassay.decoding.splits import Split, draw_splits
 from spikeassay.decoding.subsets import N_SUBSETS, Subsets
 from spikeassay.decoding.validation import N_FOLDS
 from spikeassay.stats.design import Design
+from spikeassay.stats.nuisance import coefficients
 from spikeassay.stats.sizes import checked_sizes
 
 _MARGIN = 3  # d'² has a variance only if the degrees of freedom exceed the units by more than this
@@ -57,16 +59,23 @@ class SeparationCurve(Result):
 
 @dataclass(frozen=True, eq=False)
 class _Scatter:
-    """The class means and within-class scatter of the units that vary."""
+    """The class means and within-class scatter of the units that vary, after adjustment.
+
+    `degrees_of_freedom` is the scatter's, and `noise` the variance of each pair's difference of
+    means, for responses of unit variance. Adjusting lowers the one and raises the other.
+    """
 
     design: Design
     varying: Bools
     means: Floats
     residuals: Floats
+    degrees_of_freedom: int
+    noise: Floats
 
     @classmethod
-    def of(cls, population: Population, values: Array) -> "_Scatter":
+    def of(cls, population: Population, split: Split) -> "_Scatter":
         design = population.design
+        values = np.hstack([s.design.adjusted(s.values)[rows] for s, rows in split.origins])
         means = design.means(values).mean
         residuals = values - means[design.codes]
         varying = np.abs(residuals).max(axis=0) > 1e-9 * np.abs(values).max(axis=0)  # not rounding
@@ -74,16 +83,23 @@ class _Scatter:
             constant = counted((~varying).sum(), "unit")
             note(f"Separation leaves out {constant} that never varied within a condition.")
         if population.blocked:
-            note("In a blocked design, separation includes drift, and its error is too small.")
-        return cls(design, varying, means[:, varying], residuals[:, varying])
-
-    @property
-    def degrees_of_freedom(self) -> int:
-        return self.design.n_trials - self.design.n_conditions
+            note(
+                "In a blocked design, d'² includes any drift that is as fast as the blocks, and "
+                "its error is too small."
+            )
+        a, b = _pairs(design)
+        noise, n_fitted = 1 / design.counts[a] + 1 / design.counts[b], 0.0
+        for source in population.sources:
+            if not (own := source.design).exchangeable:
+                weight = source.values.shape[1] / values.shape[1]
+                n_fitted += weight * own.n_fitted * design.n_trials / own.n_trials
+                noise += weight * _added_noise(source, population)
+        free = design.n_trials - design.n_conditions - round(n_fitted)
+        return cls(design, varying, means[:, varying], residuals[:, varying], free, noise)
 
     @property
     def pairs(self) -> Array:
-        return np.array(list(combinations(range(self.design.n_conditions), 2))).T
+        return _pairs(self.design)
 
     def measures(self, within: Floats, order: Ints, sizes: Ints) -> Floats:
         """``(3, size, pair)``: the LDA score, corrected d'² and its variance.
@@ -100,11 +116,38 @@ class _Scatter:
         whitened = blas.dtrsm(1.0, factor, self.means[:, order].T, lower=1) * new[:, None]
         distance = np.cumsum((whitened[:, a] - whitened[:, b]) ** 2, axis=0)[sizes - 1]
         n, v = new.cumsum()[sizes - 1, None], self.degrees_of_freedom
-        c = 1 / self.design.counts[a] + 1 / self.design.counts[b]
+        c = self.noise
         d2 = distance * (v - n - 1) - n * c
         signal = d2.clip(0)
         variance = 2 * (signal**2 + 2 * c * (v - 1) * signal + c**2 * n * (v - 1)) / (v - n - 3)
         return np.array([np.sqrt(distance * self.design.n_trials), d2, variance])
+
+
+def _pairs(design: Design) -> Array:
+    return np.array(list(combinations(range(design.n_conditions), 2))).T
+
+
+def _added_noise(source: Source, population: Population) -> Floats:
+    """What adjusting a recording adds to the variance of each pair's difference of means."""
+    own, (a, b) = source.design, _pairs(population.design)
+    contrasts = own.residuals(np.eye(own.n_conditions)[own.codes] - own.counts / own.n_trials)
+    added = np.linalg.pinv(contrasts.T @ contrasts, 1e-9, hermitian=True) - np.diag(1 / own.counts)
+    if population.quota is not None:
+        used = np.flatnonzero(population.quota[source.first_cells])
+        used = used[np.argsort(source.first_cells[used])]
+        a, b = used[a], used[b]
+    return np.asarray(added[a, a] + added[b, b] - 2 * added[a, b]).clip(0)
+
+
+def _with_whole_effect(source: Source, train: Bools) -> Array:
+    """Adjust, and restore the label's effect as estimated apart in training and held-out trials."""
+    design = source.design
+    indicators = np.eye(design.n_conditions)[design.codes]
+    values, left = (design.residuals(each, train) for each in (source.values, indicators))
+    for part in (train, ~train):
+        effects = coefficients(left[part] - left[part].mean(axis=0), values[part])
+        values[part] += (indicators - left)[part] @ effects
+    return values
 
 
 @logged
@@ -113,6 +156,7 @@ def separation(
     label: Labels = None,
     *,
     period: float | None = None,
+    control: Controls = None,
     n_folds: int = N_FOLDS,
     rng: Seed = 0,
 ) -> ResultFrame:
@@ -120,7 +164,7 @@ def separation(
 
     Parameters
     ----------
-    responses, label, period
+    responses, label, period, control
         As for `decode`.
     n_folds
         The folds of crossnobis.
@@ -148,9 +192,9 @@ def separation(
       condition_a condition_b  n_units  lda_score    d2  d2_se  crossnobis
     0        left       right       50        1.1 -0.11   0.23       -0.11
     """
-    population = gather(prepare_each(responses, label, period))
-    split = Split.draw(population, n_folds, np.random.default_rng(rng))
-    scatter, names = _Scatter.of(population, split.values[0]), population.design.conditions
+    population = gather(prepare_each(responses, label, period, control))
+    (split,), _ = draw_splits(population, n_folds, 1, np.random.default_rng(rng))
+    scatter, names = _Scatter.of(population, split), population.design.conditions
     (a, b), n_units = scatter.pairs, scatter.means.shape[1]
     score, d2, variance = np.full((3, 1, a.size), np.nan)
     if 0 < n_units < scatter.degrees_of_freedom - _MARGIN:
@@ -158,7 +202,7 @@ def separation(
         score, d2, variance = scatter.measures(within, np.arange(n_units), np.array([n_units]))
         state_method(_METHOD)
     else:
-        needed = n_units + _MARGIN + len(names)
+        needed = n_units + _MARGIN + population.design.n_trials - scatter.degrees_of_freedom
         note(f"d'² is left empty: {counted(n_units, 'unit')} need more than {needed:,} trials.")
     columns = {
         "condition_a": names[a],
@@ -184,12 +228,14 @@ def _crossnobis(scatter: _Scatter, split: Split) -> Floats:
     state_method(f"Crossnobis distances were cross-validated over {split.n_folds} folds.")
     ridge = None if shrunk else _RIDGE * np.sum(scatter.residuals**2, axis=0)
     total, n_used = np.zeros((2, a.size))
-    for fold in split.folds():
+    n_fitted = design.n_trials - scatter.degrees_of_freedom
+    for number in range(split.n_folds):
+        fold = split.fold(number, _with_whole_effect)
         train = LDA(fold.train()[:, scatter.varying], design.n_conditions, ridge)
         test = LDA(fold.test()[:, scatter.varying], design.n_conditions)
         (means,), (counts,) = test.class_means(fold.test_codes)
         # Unshrunk, the inverse scatter is too large by a known factor, which this undoes.
-        scale = fold.train_trials.size - design.n_conditions - (0 if shrunk else n_units + 1)
+        scale = max(fold.train_trials.size - n_fitted - (0 if shrunk else n_units + 1), 1)
         products = scale * train.fit(fold.train_codes).unit_weights()[0] @ means.T
         on_both_sides = (counts > 0) & (counts < design.counts)
         usable = on_both_sides[a] & on_both_sides[b]
@@ -204,6 +250,7 @@ def separation_curve(
     label: Labels = None,
     *,
     period: float | None = None,
+    control: Controls = None,
     sizes: Sequence[int] | None = None,
     n_subsets: int = N_SUBSETS,
     in_order: bool = False,
@@ -214,7 +261,7 @@ def separation_curve(
 
     Parameters
     ----------
-    responses, label, period, rng, jobs
+    responses, label, period, control, rng, jobs
         As for `decode`.
     sizes
         Numbers of units; by default 1, 2, 4, ... up to all, or to 80% of the trials.
@@ -245,9 +292,10 @@ def separation_curve(
     1       20       0.62 -0.05   0.14   0.11
     2       50       1.10 -0.11   0.23   0.00
     """
-    population = gather(prepare_each(responses, label, period))
+    population = gather(prepare_each(responses, label, period, control))
     generator = np.random.default_rng(rng)
-    scatter = _Scatter.of(population, population.draw(generator))
+    (split,), _ = draw_splits(population, N_FOLDS, 1, generator)
+    scatter = _Scatter.of(population, split)
     n_units, v = scatter.means.shape[1], scatter.degrees_of_freedom
     most = min(n_units, (int(_STABLE_SHARE * v) if sizes is None else v - 1) - _MARGIN)
     if most < 1:

@@ -7,15 +7,15 @@ import pandas as pd
 import xarray as xr
 
 from spikeassay.core.arguments import argument
-from spikeassay.core.arrays import Array, Floats, Ints, Seed
+from spikeassay.core.arrays import Floats, Seed
 from spikeassay.core.errors import InputError
 from spikeassay.core.logbook import logged
 from spikeassay.core.results import InAttrs, ResultFrame, Tables
-from spikeassay.decoding.accuracy import accuracy_columns, balanced_accuracy
+from spikeassay.decoding.accuracy import accuracy_columns, with_test
 from spikeassay.decoding.decoders.choice import Decoder, choose_decoder
 from spikeassay.decoding.population import gather
-from spikeassay.decoding.recordings import Labels, Recordings, prepare_each
-from spikeassay.decoding.splits import Split
+from spikeassay.decoding.recordings import Controls, Labels, Recordings, prepare_each
+from spikeassay.decoding.splits import Fold, draw_splits
 from spikeassay.decoding.validation import N_FOLDS, N_REPEATS, Validation
 from spikeassay.stats.levels import CONFIDENCE_LEVEL
 from spikeassay.stats.prepared import Prepared
@@ -48,6 +48,7 @@ def time_course(
     label: Labels = None,
     *,
     period: float | None = None,
+    control: Controls = None,
     decoder: Decoder = "lda",
     pca: int | None = None,
     balance: str | None = None,
@@ -65,7 +66,7 @@ def time_course(
     ----------
     responses
         As for `decode`, but binned in time.
-    label, period, decoder, pca, balance, n_trials
+    label, period, control, decoder, pca, balance, n_trials
         As for `decode`.
     n_folds, n_repeats, permutations, confidence_level, rng, jobs
         As for `decode`.
@@ -87,28 +88,23 @@ def time_course(
     1   0.1      0.93
     2   0.3      0.84
     """
-    recordings = prepare_each(responses, label, period)
+    recordings = prepare_each(responses, label, period, control)
     time, population = _common_time(recordings), gather(recordings, balance, n_trials, binned=True)
     design, generator = population.design, np.random.default_rng(rng)
-    make_learner = choose_decoder(decoder, pca)
-    validation = Validation(population, make_learner, n_folds, n_repeats, permutations, jobs)
-    splits = validation.repeats("The accuracy in each time bin", generator, _FAMILY_WISE)
-    first = next(splits)
-    predicted = [validation.predictions(split)[:, 0] for split in splits]
-    from_test: list[Array] = []
-
-    def accuracy(split: Split, _: Ints) -> Floats:
-        codes = validation.predictions(split)
-        from_test.append(codes[:, 0].copy())
-        return balanced_accuracy(codes, split.labellings, design).T[:, None]
-
-    shape = (1, time.size)
-    (p_values,), _ = validation.test(accuracy, shape, generator, split=first, family_wise=True)
-    # A test on the first split has fitted its true labels too, which saves a repeat.
-    done = validation.tested and first.suits_test
-    predicted.insert(0, from_test[0] if done else validation.predictions(first)[:, 0])
-    columns = accuracy_columns(np.array(predicted) == design.codes, population, confidence_level)
-    table = pd.DataFrame({"time": time, **columns, "p_value": p_values})
+    make_learner = choose_decoder(decoder, pca, population.lowest)
+    splits, null = draw_splits(population, n_folds, n_repeats, generator)
+    validation = Validation(population, make_learner, splits, null, permutations, jobs)
+    validation.describe("The accuracy in each time bin", _FAMILY_WISE)
+    predicted = validation.by_trial(validation.each_fold(lambda fold: validation.predict(fold)[0]))
+    columns = accuracy_columns(predicted == design.codes, population, confidence_level)
+    (p_values,), _ = validation.test(
+        columns["accuracy"][None],
+        lambda fold, _: validation.share(fold, validation.predict(fold))[:, None],
+        generator,
+        family_wise=True,
+    )
+    columns = with_test(columns, p_values, population, confidence_level)
+    table = pd.DataFrame({"time": time, **columns})
     return ResultFrame.named("decoding_time", table)
 
 
@@ -118,6 +114,7 @@ def time_matrix(
     label: Labels = None,
     *,
     period: float | None = None,
+    control: Controls = None,
     decoder: Decoder = "lda",
     pca: int | None = None,
     balance: str | None = None,
@@ -134,7 +131,7 @@ def time_matrix(
     ----------
     responses
         As for `decode`, but binned in time.
-    label, period, decoder, pca, balance, n_trials, n_folds, n_repeats, rng, jobs
+    label, period, control, decoder, pca, balance, n_trials, n_folds, n_repeats, rng, jobs
         As for `decode`.
     permutations
         The number of label permutations: by default 0, for no test; None for 199.
@@ -156,20 +153,21 @@ def time_matrix(
      0.1        0.12  0.93  0.77
      0.3        0.14  0.94  0.84
     """
-    recordings = prepare_each(responses, label, period)
+    recordings = prepare_each(responses, label, period, control)
     time, population = _common_time(recordings), gather(recordings, balance, n_trials, binned=True)
     generator, dims = np.random.default_rng(rng), ("train_time", "test_time")
-    make_learner = choose_decoder(decoder, pca)
-    validation = Validation(population, make_learner, n_folds, n_repeats, permutations, jobs)
-    subject = "The accuracy of each time bin's decoder in every other bin"
-    splits = validation.repeats(subject, generator, _FAMILY_WISE)
-    accuracy = np.mean([_generalise(validation, split)[0] for split in splits], axis=0)
+    make_learner = choose_decoder(decoder, pca, population.lowest)
+    splits, null = draw_splits(population, n_folds, n_repeats, generator)
+    validation = Validation(population, make_learner, splits, null, permutations, jobs)
+    validation.describe("The accuracy of each time bin's decoder in every other bin", _FAMILY_WISE)
+    shares = validation.each_fold(lambda fold: _generalise(validation, fold)[0])
+    accuracy = np.sum(shares, axis=0) / len(splits)
     attrs = {"chance": 1 / population.design.n_conditions}
     matrix = TimeMatrix(accuracy, dict.fromkeys(dims, time), dims, "accuracy", attrs)
     if validation.tested:
         (p_values,), _ = validation.test(
-            lambda split, _: _generalise(validation, split)[:, None],
-            (1, *accuracy.shape),
+            accuracy[None],
+            lambda fold, _: _generalise(validation, fold)[:, None],
             generator,
             family_wise=True,
         )
@@ -177,21 +175,14 @@ def time_matrix(
     return matrix
 
 
-def _generalise(validation: Validation, split: Split) -> Floats:
-    """Balanced accuracy ``(labelling, train bin, test bin)``."""
-    (n_bins, _, n_units), design = split.values.shape, validation.population.design
-    folds = split.folds()
-    in_all_bins = [fold.test(slice(None)).reshape(-1, n_units) for fold in folds]
-
-    def train_in(bin: int) -> Floats:
-        accuracy = np.zeros((len(split.labellings), n_bins))
-        for fold, test in zip(folds, in_all_bins, strict=True):
-            codes = validation.learner(fold, bin).predict_labellings(test, fold.train_codes)
-            by_bin = codes.reshape(*accuracy.shape, -1)
-            accuracy += balanced_accuracy(by_bin, fold.test_codes[:, None], design)
-        return accuracy
-
-    return np.stack(validation.each_bin(split, train_in), axis=1)
+def _generalise(validation: Validation, fold: Fold) -> Floats:
+    """A fold's share of the balanced accuracy, ``(labelling, train bin, test bin)``."""
+    n_bins, _, n_units = fold.values.shape
+    in_all_bins, shares = fold.test(slice(None)).reshape(-1, n_units), []
+    for bin in range(n_bins):
+        codes = validation.learner(fold, bin).predict_labellings(in_all_bins, fold.train_codes)
+        shares.append(validation.share(fold, codes.reshape(len(codes), n_bins, -1)))
+    return np.stack(shares, axis=1)
 
 
 def _common_time(recordings: Mapping[str, Prepared]) -> Floats:

@@ -2,17 +2,23 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
-from spikeassay.core.arrays import Array, Ints
+from spikeassay.core.arrays import Floats, Ints
 from spikeassay.core.errors import InputError, find_name, require_at_least
 from spikeassay.core.labels import code_labels
-from spikeassay.core.logbook import logbook, note
+from spikeassay.core.logbook import logbook, note, state_method
 from spikeassay.core.wording import counted, listed
+from spikeassay.decoding.sources import Source
 from spikeassay.stats.design import MIN_TRIALS, Design
 from spikeassay.stats.prepared import Cohort, Prepared
+
+_HALF_LEARNT = 10  # trials a condition, at which a decoder gets about half of a typical unit's d'²
+_CLEAR_GAIN = 1.1  # that is a rough guess, so no recording is left out for less
+_FALSE_ALARMS = 0.1  # a sorted table is seldom taken for drift, but among many some will be
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,54 +27,51 @@ class Population:
 
     Attributes
     ----------
-    blocks
+    sources
         Each recording's complete data.
     design, strata
         The decoded trials' conditions, and their positions in `stratum_names`.
     trials
         If the trials are used as they are: by id, their positions in the responses as given.
-    cells, quota
-        If trials are drawn: each recording's trials' cells (condition x stratum, or -1), and the
-        number of trials of each cell to draw from each recording.
+    quota
+        If trials are drawn: how many each recording gives of each cell (condition x stratum).
     """
 
-    blocks: tuple[Cohort, ...]
+    sources: tuple[Source, ...]
     units: pd.DataFrame
     design: Design
     strata: Ints
     stratum_names: pd.Index
     trials: pd.Series | None = None
-    cells: tuple[Ints, ...] = ()
     quota: Ints | None = None
 
     @property
     def blocked(self) -> bool:
         """Whether any recording's labels came in blocks."""
-        return any(block.design.blocked for block in self.blocks)
+        return any(source.design.blocked for source in self.sources)
 
     @property
+    def lowest(self) -> float:
+        """The lowest response as recorded."""
+        return min(float(source.values.min()) for source in self.sources)
+
+    @cached_property
     def testable(self) -> bool:
-        """Whether there is a valid null. Drawing trials breaks up blocks, and so their null."""
-        return self.design.testable if self.quota is None else not self.blocked
+        """Whether a test can tell the label from drift, in every recording."""
+        designs = [source.design for source in self.sources]
+        excused = np.mean([design.withheld for design in designs]) <= _FALSE_ALARMS
+        return all(design.testable or (design.withheld and excused) for design in designs)
 
-    def draw(self, rng: np.random.Generator) -> Array:
-        """Return ``(trial, unit[, time])``. No real trial is used twice, so none can leak."""
-        if self.quota is None:
-            return self.blocks[0].values
-        drawn, ranks = [], ranks_in_cells(self.quota)
-        for block, cells in zip(self.blocks, self.cells, strict=True):
-            shuffled = np.argsort(cells + rng.random(cells.size))
-            first = np.searchsorted(cells[shuffled], np.arange(self.quota.size))
-            rows = shuffled[np.repeat(first, self.quota) + ranks]
-            if block.design.blocked:  # back into time order, so that folds are contiguous
-                rows = rows[np.lexsort((rows, cells[rows]))]
-            drawn.append(block.values[rows])
-        return np.concatenate(drawn, axis=1)
+    # Together with `testable`, these two make it a `Null` that relabels each recording by itself.
 
+    @property
+    def codes(self) -> Ints:
+        """The recordings' own codes, end to end."""
+        return np.concatenate([source.design.codes for source in self.sources])
 
-def ranks_in_cells(quota: Ints) -> Ints:
-    """Number the drawn trials from zero within each cell."""
-    return np.concatenate([np.arange(n) for n in quota])
+    def shuffles(self, n: int, rng: np.random.Generator) -> Ints:
+        """Draw `n` rows like `codes`, each recording's part by its own design."""
+        return np.hstack([source.design.shuffles(n, rng) for source in self.sources])
 
 
 def gather(
@@ -77,11 +80,13 @@ def gather(
     n_trials: int | None = None,
     *,
     binned: bool = False,
+    sides: str | None = None,
 ) -> Population:
     """Choose the units and trials to decode.
 
     Several recordings form a pseudo-population. With `stratify`, a trial column, every condition
     gets the same number of trials under each of its values. `n_trials` fixes the number a cell.
+    `sides` is a unit column, each of whose values must keep some units.
     """
     require_at_least(MIN_TRIALS, n_trials=n_trials)
     blocks, trials, tables = {}, [], {}
@@ -90,61 +95,81 @@ def gather(
             blocks[name] = block = (data if binned else data.totals()).complete_block()
         trials.append(data.trials.iloc[block.rows])
         tables[name] = data.units.iloc[block.columns]
-    units = pd.concat(tables, names=["recording"]) if len(tables) > 1 else tables[name]
     if len(blocks) > 1 or stratify is not None or n_trials is not None:
-        return _drawn(blocks, trials, units, stratify, n_trials)
+        return _drawn(blocks, trials, tables, stratify, n_trials, sides)
+    state_method(f"Decoding used {_trials_used(block.design)}.")
     positions = pd.Series(data.rows[block.rows], trials[0].index)
     one_stratum = np.zeros_like(block.rows)
-    return Population((block,), units, block.design, one_stratum, pd.Index(["all"]), positions)
+    source = Source(block.values, block.design, np.arange(block.design.n_conditions), one_stratum)
+    return Population(
+        (source,), tables[name], block.design, one_stratum, pd.Index(["all"]), positions
+    )
 
 
 def _drawn(
     blocks: Mapping[str, Cohort],
     trials: list[pd.DataFrame],
-    units: pd.DataFrame,
+    tables: Mapping[str, pd.DataFrame],
     stratify: str | None,
     n_trials: int | None,
+    sides: str | None,
 ) -> Population:
     """Settle how many trials of each condition and stratum every recording gives."""
-    designs = [block.design for block in blocks.values()]
-    labels = np.concatenate([d.conditions.to_numpy(object)[d.codes] for d in designs])
-    values = np.full(labels.size, "all")
+    designs, names = [block.design for block in blocks.values()], list(blocks)
+    labels = np.concatenate([design.conditions.to_numpy(object) for design in designs])
+    values = np.full(sum(map(len, trials)), "all")
     if stratify is not None:
         columns = (t[find_name(stratify, t.columns, what="trial column")] for t in trials)
         values = np.concatenate([column.to_numpy(object) for column in columns])
     conditions, strata = code_labels(labels, name="label"), code_labels(values, name=str(stratify))
     shape = (len(conditions.conditions), len(strata.conditions))
-    every_cell = np.where(strata.codes < 0, -1, conditions.codes * shape[1] + strata.codes)
-    cells = np.split(every_cell, np.cumsum([len(t) for t in trials])[:-1])
-    counts = [np.bincount(own[own >= 0], minlength=np.prod(shape)) for own in cells]
-    quota = _quota(np.min(counts, axis=0).reshape(shape), n_trials, balanced=stratify is not None)
-    used, used_strata = np.any(quota, axis=1), np.any(quota, axis=0)
-    if used.sum() < 2:
+    sources = [
+        Source(block.values, block.design, own * shape[1], stratum)
+        for block, own, stratum in zip(
+            blocks.values(),
+            np.split(conditions.codes, np.cumsum([d.n_conditions for d in designs])[:-1]),
+            np.split(strata.codes, np.cumsum([d.n_trials for d in designs])[:-1]),
+            strict=True,
+        )
+    ]
+    cells = (source.cells(source.design.codes) for source in sources)
+    counts = np.array([np.bincount(own[own >= 0], minlength=np.prod(shape)) for own in cells])
+
+    def quota_of(kept: Ints) -> Ints:
+        available = counts[kept].min(axis=0).reshape(shape)
+        return _quota(available, n_trials, balanced=stratify is not None)
+
+    # The poorest recordings come first, so that each further candidate leaves out one more.
+    order = np.argsort(_learnt(counts).sum(axis=1), kind="stable")
+    quotas = [quota_of(order[first:]) for first in range(order.size)]
+    if np.any(quotas[0], axis=1).sum() < 2:
         raise InputError(_nothing_in_common(blocks, stratify, n_trials))
+    n_out = _worth_leaving_out(quotas, [tables[names[i]] for i in order], sides)
+    kept, quota = np.sort(order[n_out:]), quotas[n_out]
+    used, used_strata = np.any(quota, axis=1), np.any(quota, axis=0)
     codes, stratum = np.divmod(np.repeat(np.arange(quota.size), quota.ravel()), shape[1])
+    units = {names[i]: tables[names[i]] for i in kept}
     population = Population(
-        tuple(blocks.values()),
-        units,
+        tuple(sources[i] for i in kept),
+        pd.concat(units, names=["recording"]) if len(names) > 1 else tables[names[0]],
         Design((used.cumsum() - 1)[codes], conditions.conditions[used]),
         (used_strata.cumsum() - 1)[stratum],
         strata.conditions[used_strata],
-        cells=tuple(cells),
         quota=quota.ravel(),
     )
-    if len(blocks) > 1:
+    poorest = [f"{names[i]} ({counted(designs[i].n_trials, 'trial')})" for i in order]
+    if n_out:
         note(
-            f"{len(blocks)} recordings were decoded as one pseudo-population of "
-            f"{counted(codes.size, 'trial')}, drawn afresh for each repeat. It has no noise "
-            "correlations between recordings."
+            f"The pseudo-population leaves out {counted(n_out, 'recording')} that would cut all to "
+            f"{quotas[0].sum():,} trials from {codes.size:,}: {listed(poorest[:n_out])}."
         )
-    if stratify is not None:
-        each = counted(quota.max(), "trial")
-        note(f'Each repeat draws {each} of every condition under each value of "{stratify}".')
+        state_method(f"We left out {counted(n_out, 'recording')} with too few trials.")
+    if 2 * codes.size < quota_of(order[-1:]).sum():
+        note(f"The pseudo-population's trials are limited most by {poorest[n_out]}.")
     unused_strata = [f"{stratify}={value}" for value in strata.conditions[~used_strata]]
     if lacking := [*conditions.conditions[~used], *unused_strata]:
         note(f"Decoding left out {listed(lacking)}, for lack of trials.")
-    if not population.testable:
-        note("Labels came in blocks, which drawing trials breaks up: decoding is not tested.")
+    _describe_draw(population, stratify, int(quota.max()))
     return population
 
 
@@ -156,6 +181,45 @@ def _quota(available: Ints, n_trials: int | None, *, balanced: bool) -> Ints:
     if not enough.any() or not (n_trials or balanced):
         return available * enough
     return np.asarray(enough * (n_trials or available[enough].min()), np.int64)
+
+
+def _learnt(n_trials: Ints) -> Floats:
+    """The share of a unit's d'² that a decoder gets from so many trials of a condition."""
+    return n_trials / (n_trials + _HALF_LEARNT)
+
+
+def _worth_leaving_out(quotas: list[Ints], tables: list[pd.DataFrame], sides: str | None) -> int:
+    """How many of the first recordings cost more in trials than they give in units.
+
+    The responses play no part, so the choice cannot favour a finding.
+    """
+    sizes = [[len(t)] if sides is None else np.bincount(t[sides], minlength=2) for t in tables]
+    n_units = np.cumsum(np.array(sizes, float)[::-1], axis=0)[::-1]
+    worth = n_units.prod(axis=1) ** (1 / n_units.shape[1])
+    worth *= [_learnt(quota.sum(axis=1)).sum() for quota in quotas]
+    return int(np.argmax(worth * _CLEAR_GAIN >= worth.max()))
+
+
+def _trials_used(design: Design) -> str:
+    least, most = design.counts.min(), design.counts.max()
+    each = f"{least:,}" if least == most else f"{least:,} to {most:,}"
+    return f"{counted(design.n_trials, 'trial')} ({each} of each condition)"
+
+
+def _describe_draw(population: Population, stratify: str | None, each: int) -> None:
+    text = f"Each repeat of decoding drew {_trials_used(population.design)} without replacement"
+    if stratify is not None:
+        cells = f'{counted(each, "trial")} of every condition under each value of "{stratify}"'
+        note(f"Each repeat draws {cells}.")
+        text += f", with {cells}"
+    if (n := len(population.sources)) > 1:
+        note(
+            f"{n} recordings were decoded as one pseudo-population of "
+            f"{counted(population.design.n_trials, 'trial')}, drawn afresh for each repeat. It has "
+            "no noise correlations between recordings."
+        )
+        text += f", from each of {n} recordings, and joined them into a pseudo-population"
+    state_method(f"{text}.")
 
 
 def _nothing_in_common(

@@ -11,6 +11,7 @@ from spikeassay.core.errors import InputError, find_name
 from spikeassay.core.labels import code_labels
 from spikeassay.core.logbook import logbook
 from spikeassay.core.wording import counted
+from spikeassay.stats.controls import Control
 from spikeassay.stats.prepare import Data, Label, prepare
 from spikeassay.stats.prepared import Prepared
 
@@ -20,24 +21,37 @@ Recordings: TypeAlias = Data | Sequence[Data] | Mapping[str, Data]
 Labels: TypeAlias = Label | Sequence[Any]
 """A trial column's name, one label a trial, or a list of each recording's labels."""
 
+Controls: TypeAlias = Control | Sequence[Any]
+"""What `prepare` takes as `control`; for several recordings, also a list of each one's."""
 
-def prepare_each(responses: Recordings, label: Labels, period: float | None) -> dict[str, Prepared]:
+
+def prepare_each(
+    responses: Recordings, label: Labels, period: float | None, control: Controls = None
+) -> dict[str, Prepared]:
     """Prepare each recording under its name, which heads its notes. A lone one has the name ""."""
     given: Any = responses
     if isinstance(responses, Sequence) and all(map(_is_recording, responses)):
         given = {str(position): each for position, each in enumerate(responses)}
     if not isinstance(given, Mapping):
-        return {"": prepare(given, label, period=period)}
+        return {"": prepare(given, label, period=period, control=control)}
     labels: Any = [label] * len(given) if label is None or isinstance(label, str) else label
     if not given or len(labels) != len(given):
         raise InputError(
             f"There are {counted(len(given), 'recording')} and {counted(len(labels), 'set')} of "
             "labels. Name a trial column, or give each recording its labels."
         )
+    controls: Any = [control] * len(given)
+    if isinstance(control, list | tuple) and not any(map(np.isscalar, control)) and control:
+        controls = control
+    if len(controls) != len(given):
+        raise InputError(
+            f"There are {counted(len(given), 'recording')} and {counted(len(controls), 'set')} of "
+            "controls. Name trial columns, or give each recording its controls."
+        )
     prepared = {}
-    for name, own in zip(given, labels, strict=True):
+    for name, own, held in zip(given, labels, controls, strict=True):
         with logbook(name):
-            prepared[name] = prepare(given[name], own, period=period)
+            prepared[name] = prepare(given[name], own, period=period, control=held)
     return prepared
 
 
@@ -48,7 +62,12 @@ def _is_recording(item: object) -> bool:
 
 
 def by_group(
-    responses: Recordings, label: Labels = None, *, group: str, period: float | None = None
+    responses: Recordings,
+    label: Labels = None,
+    *,
+    group: str,
+    period: float | None = None,
+    control: Controls = None,
 ) -> dict[str, dict[str, Prepared]]:
     """Split units into groups, as responses that any decoding function takes.
 
@@ -56,7 +75,7 @@ def by_group(
 
     Parameters
     ----------
-    responses, label, period
+    responses, label, period, control
         As for `decode`.
     group
         A unit column, such as the area. With several recordings it may be ``"recording"``.
@@ -74,7 +93,7 @@ def by_group(
     >>> {area: round(sa.decoding.decode(own).accuracy, 2) for area, own in groups.items()}
     {'LM': 0.69, 'V1': 0.98}
     """
-    recordings = prepare_each(responses, label, period)
+    recordings = prepare_each(responses, label, period, control)
     units = pd.concat(
         data.units.assign(recording=name) if name and "recording" not in data.units else data.units
         for name, data in recordings.items()

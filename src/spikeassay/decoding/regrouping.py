@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from math import comb, prod
+from math import comb, fsum, prod
 
 import numpy as np
 import pandas as pd
@@ -11,6 +11,7 @@ import pandas as pd
 from spikeassay.core.arrays import Bools, Ints
 from spikeassay.core.errors import find_name
 from spikeassay.core.logbook import note
+from spikeassay.stats.intervals import critical_value
 
 _MOST_WAYS = 1e12  # far beyond any number of permutations; the cap keeps the count a float
 
@@ -63,6 +64,19 @@ class Regrouping:
         shuffled = np.argsort(self.origins + rng.random(groupings.shape), axis=1)
         np.put_along_axis(groupings, shuffled, self.codes[np.argsort(self.origins)], axis=1)
         return groupings
+
+    def margin(self, difference: float, by_chance: list[float], confidence_level: float) -> float:
+        """Half the width of a difference's t interval, from the differences of random groupings.
+
+        Their variance is that of all members, of which the real difference explains one part.
+        """
+        n_origins = np.unique(self.origins).size
+        n_free = n_origins - 1 if self.whole else self.codes.size - n_origins
+        if not by_chance or n_free < 2:
+            return np.nan
+        total = n_free * fsum(np.square(by_chance)) / len(by_chance)
+        variance = max(total - difference**2, 0) / (n_free - 1)
+        return float(critical_value(confidence_level, n_free - 1) * np.sqrt(variance))
 
     @property
     def smallest_group(self) -> int:

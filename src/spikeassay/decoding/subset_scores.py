@@ -26,8 +26,8 @@ class Moments(NamedTuple):
         each unit's total scatter, and each condition's number of trials.
     test, bounds
         The centred held-out responses ``(unit, trial)`` fold after fold, and where each begins.
-    truth, weights
-        Those trials' conditions, and their weights in the balanced accuracy.
+    trials, truth, weights
+        Those trials' positions, their conditions, and their weights in the balanced accuracy.
     """
 
     within: Array
@@ -36,13 +36,14 @@ class Moments(NamedTuple):
     n_train: Floats
     test: Array
     bounds: Ints
+    trials: Ints
     truth: Ints
     weights: Floats
 
     @classmethod
     def of(cls, split: Split, design: Design) -> Moments:
         """Compute them for the true labels."""
-        folds, n_units = split.folds(), split.values.shape[2]
+        folds, n_units = [split.fold(n) for n in range(split.n_folds)], split.values.shape[2]
         within = np.empty((len(folds), n_units, n_units), np.float32)
         means = np.empty((len(folds), n_units, design.n_conditions), np.float32)
         total, n_train = (
@@ -59,23 +60,24 @@ class Moments(NamedTuple):
             centred.append(fold.test() - learner.centre)
         test = np.ascontiguousarray(np.vstack(centred).T, np.float32)
         bounds = np.cumsum([0, *map(len, centred)])
+        trials = np.concatenate([fold.test_trials for fold in folds])
         truth = np.concatenate([fold.test_codes[0] for fold in folds])
         weights = 1 / (design.n_conditions * design.counts[truth])
-        return cls(within, means, total, n_train, test, bounds, truth, weights)
+        return cls(within, means, total, n_train, test, bounds, trials, truth, weights)
 
-    def accuracies(self, subsets: Ints, *, diagonal: bool) -> Floats:
-        """Balanced accuracy of each subset along the last axis."""
+    def accuracies(self, subsets: Ints, *, diagonal: bool) -> tuple[Floats, Floats]:
+        """Balanced accuracy of each subset along the last axis, and each trial's successes."""
         flat = np.ascontiguousarray(subsets).reshape(-1, subsets.shape[-1])
-        scores: Floats = _accuracies(flat, diagonal, self)
-        return scores.reshape(subsets.shape[:-1])
+        scores, in_fold_order = _accuracies(flat, diagonal, self)
+        return scores.reshape(subsets.shape[:-1]), in_fold_order[np.argsort(self.trials)]
 
 
 @kernel(fastmath={"reassoc", "contract"}, error_model="numpy")
-def _accuracies(subsets: Ints, diagonal: bool, moments: Moments) -> Array:
+def _accuracies(subsets: Ints, diagonal: bool, moments: Moments) -> tuple[Floats, Floats]:
     """Factor, solve and score in one loop: such small matrices would not repay calls of LAPACK."""
-    within, means, total, n_train, test, bounds, truth, weights = moments
+    within, means, total, n_train, test, bounds, _, truth, weights = moments
     m, n_classes = subsets.shape[1], means.shape[2]
-    accuracies = np.zeros(len(subsets))
+    accuracies, successes = np.zeros(len(subsets)), np.zeros(truth.size)
     factor = np.zeros((m + n_classes, m), np.float32)
     inverse = np.empty(m, np.float32)
     scores = np.empty((n_classes, truth.size), np.float32)
@@ -118,5 +120,7 @@ def _accuracies(subsets: Ints, diagonal: bool, moments: Moments) -> Array:
                 best = 0
                 for c in range(1, n_classes):
                     best = c if scores[c, t] > scores[best, t] else best
-                accuracies[s] += weights[first + t] * (best == truth[first + t])
-    return accuracies
+                correct = best == truth[first + t]
+                accuracies[s] += weights[first + t] * correct
+                successes[first + t] += correct
+    return accuracies, successes

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,23 +9,24 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from spikeassay.core.arguments import argument
-from spikeassay.core.arrays import Array, Floats, Ints, Seed
+from spikeassay.core.arrays import Array, Ints, Seed
 from spikeassay.core.errors import InputError, find_name
-from spikeassay.core.logbook import logged, state_method
+from spikeassay.core.logbook import logged
 from spikeassay.core.results import Result, ResultFrame, Tables
 from spikeassay.decoding.accuracy import (
     accuracy_columns,
-    balanced_accuracy,
     confusion_matrix,
     long_form,
+    with_test,
 )
 from spikeassay.decoding.decoders.choice import Decoder, choose_decoder
 from spikeassay.decoding.population import Population, gather
-from spikeassay.decoding.recordings import Labels, Recordings, prepare_each
-from spikeassay.decoding.splits import Split
+from spikeassay.decoding.recordings import Controls, Labels, Recordings, prepare_each
+from spikeassay.decoding.splits import Fold, Split, draw_splits
 from spikeassay.decoding.validation import N_FOLDS, N_REPEATS, Validation
 from spikeassay.stats.design import Design
 from spikeassay.stats.levels import CONFIDENCE_LEVEL
+from spikeassay.stats.permutation import Null
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,6 +74,7 @@ def decode(
     label: Labels = None,
     *,
     period: float | None = None,
+    control: Controls = None,
     decoder: Decoder = "lda",
     pca: int | None = None,
     balance: str | None = None,
@@ -97,6 +98,9 @@ def decode(
         The name of a trial column, or one label a trial; for several recordings, a list of those.
     period
         360 or 180 if labels are angles in degrees. Angles a whole period apart are pooled.
+    control
+        Trial columns to hold fixed, as for `spikeassay.prepare`. They are regressed out of the
+        responses, so the accuracy is that of what they leave.
     decoder
         ``"lda"``, ``"lda-diagonal"``, ``"logistic"``, ``"max-correlation"``, ``"poisson"``, or
         any scikit-learn classifier, which is much slower.
@@ -110,7 +114,7 @@ def decode(
     n_folds, n_repeats
         The cross-validation, and how often it is repeated with new folds.
     folds
-        Your own fold for each trial, in place of the repeats. The test still draws `n_folds`.
+        Your own fold for each trial, in place of the repeats.
     permutations
         The number of label permutations: by default 199; 0 for no test.
     confidence_level
@@ -132,23 +136,30 @@ def decode(
        accuracy  accuracy_low  accuracy_high  chance  p_value
     0     0.979         0.935          0.993   0.125    0.005
     """
-    population = gather(prepare_each(responses, label, period), balance, n_trials)
+    population = gather(prepare_each(responses, label, period, control), balance, n_trials)
     design, generator = population.design, np.random.default_rng(rng)
-    make_learner = choose_decoder(decoder, pca)
-    validation = Validation(population, make_learner, n_folds, n_repeats, permutations, jobs)
-    subject = "The accuracy of the whole population"
-    splits = (
-        validation.repeats(subject, generator) if folds is None else [_given(validation, folds)]
+    make_learner = choose_decoder(decoder, pca, population.lowest)
+    splits, null = (
+        draw_splits(population, n_folds, n_repeats, generator)
+        if folds is None
+        else _given(population, folds, n_repeats)
     )
-    # There is one bin; going through the parallel map holds BLAS to one thread.
-    fits = [validation.each_bin(split, partial(_fit, validation, split))[0] for split in splits]
-    predicted = np.array([codes for codes, _ in fits])
+    validation = Validation(population, make_learner, splits, null, permutations, jobs)
+    validation.describe("The accuracy of the whole population", predefined=folds is not None)
+
+    def fit(fold: Fold) -> tuple[Array, Array | None]:
+        rule = validation.learner(fold).fit(fold.train_codes)
+        return rule.predict(fold.test())[0], rule.unit_weights()
+
+    fits = validation.each_fold(fit)
+    predicted = validation.by_trial([codes for codes, _ in fits])
     columns = accuracy_columns(predicted == design.codes, population, confidence_level)
-
-    def accuracy(split: Split, _: Ints) -> Floats:
-        return balanced_accuracy(validation.predictions(split), split.labellings, design).T
-
-    (p_value,), _ = validation.test(accuracy, (1,), generator)
+    (p_value,), _ = validation.test(
+        columns["accuracy"][None],
+        lambda fold, _: validation.share(fold, validation.predict(fold)),
+        generator,
+    )
+    columns = with_test(columns, p_value, population, confidence_level)
     trials = population.trials
     return Decoded(
         accuracy=float(columns["accuracy"]),
@@ -158,35 +169,26 @@ def decode(
         p_value=float(p_value),
         confusion=confusion_matrix(predicted, design),
         predictions=None if trials is None else _by_trial(predicted, design, trials.index),
-        weights=_mean_weights([each for _, weights in fits for each in weights], population),
+        weights=_mean_weights([weights for _, weights in fits], population),
     )
 
 
-def _given(validation: Validation, folds: ArrayLike) -> Split:
-    """Make a split of the user's own folds."""
-    population, folds = validation.population, np.ravel(folds)
+def _given(population: Population, folds: ArrayLike, n_repeats: int) -> tuple[list[Split], Null]:
+    """Make a split of the user's own folds, and choose its null."""
+    design, folds = population.design, np.ravel(folds)
     if population.trials is None or folds.size <= population.trials.max() or len(set(folds)) < 2:
         raise InputError(
             "Your own folds need one recording used whole, and two or more folds with one for "
             "each trial."
         )
-    if validation.n_repeats not in (1, N_REPEATS):
+    if n_repeats not in (1, N_REPEATS):
         raise InputError(f"Your own folds are used once. Leave out {argument('n_repeats')}.")
     codes = np.unique(folds[population.trials.to_numpy()], return_inverse=True)[1]
-    split = Split(population.blocks[0].values[None], codes, population.design.codes[None])
-    text = f"The whole population was cross-validated on {split.n_folds} predefined folds."
-    state_method(f"{text} {validation.describe_test(', which were drawn anew')}".strip())
-    return split
-
-
-def _fit(validation: Validation, split: Split, bin: int) -> tuple[Ints, list[Array | None]]:
-    """Give each trial's held-out prediction, and each fold's weights."""
-    predicted, weights = np.empty_like(split.fold_codes), []
-    for fold in split.folds():
-        rule = validation.learner(fold, bin).fit(fold.train_codes)
-        predicted[fold.test_trials] = rule.predict(fold.test(bin))[0]
-        weights.append(rule.unit_weights())
-    return predicted, weights
+    # The folds may have been stratified, which shuffles within them preserve. Folds of one trial
+    # or one condition, as in leave-one-out, were not, and leave nothing to shuffle.
+    within = design.within(codes)
+    null = within if not design.blocked and within.testable else design
+    return Split.whole(population, codes[None]), null
 
 
 def _mean_weights(weights: list[Array | None], population: Population) -> pd.DataFrame | None:
@@ -215,6 +217,7 @@ def across(
     column: str,
     train: Sequence[Any] | None = None,
     period: float | None = None,
+    control: Controls = None,
     decoder: Decoder = "lda",
     pca: int | None = None,
     n_trials: int | None = None,
@@ -232,7 +235,7 @@ def across(
 
     Parameters
     ----------
-    responses, label, period
+    responses, label, period, control
         As for `decode`.
     column
         The second trial column, such as position.
@@ -260,7 +263,7 @@ def across(
     2   late  early      0.98
     3   late   late      0.95
     """
-    population = gather(prepare_each(responses, label, period), column, n_trials)
+    population = gather(prepare_each(responses, label, period, control), column, n_trials)
     names, generator = population.stratum_names, np.random.default_rng(rng)
     if len(names) < 2:
         raise InputError(
@@ -272,30 +275,33 @@ def across(
     if train is not None:
         chosen = [find_name(str(value), names, what=f"value of {column}") for value in train]
         training = {" + ".join(chosen): names.astype(str).isin(chosen)[population.strata]}
-    make_learner = choose_decoder(decoder, pca)
-    validation = Validation(population, make_learner, n_folds, n_repeats, permutations, jobs)
-
-    def correct(split: Split) -> Array:
-        """``(labelling, training set, trial)``: whether the prediction is right."""
-        predicted = [validation.predictions(split, trials)[0] for trials in training.values()]
-        return np.asarray(np.stack(predicted, axis=1) == split.labellings[:, None])
-
-    def accuracy(split: Split, _: Ints) -> Floats:
-        # The cells are of one size, so the plain share is balanced.
-        successes = correct(split)
-        return np.stack([successes[:, None, :, own].mean(axis=-1) for own in strata], axis=-1)
-
-    subject = f'The accuracy of decoders trained and tested under given values of "{column}"'
-    observed = np.concatenate([correct(split) for split in validation.repeats(subject, generator)])
-    estimates = [
-        accuracy_columns(observed, population, confidence_level, trials=np.flatnonzero(own))
-        for own in strata
-    ]
-    (p_values,), _ = validation.test(accuracy, (1, len(training), len(names)), generator)
-    parts = (
-        pd.DataFrame({"train": list(training), "test": name, **columns, "p_value": p})
-        for name, columns, p in zip(names, estimates, p_values.T, strict=True)
+    make_learner = choose_decoder(decoder, pca, population.lowest)
+    splits, null = draw_splits(population, n_folds, n_repeats, generator)
+    validation = Validation(population, make_learner, splits, null, permutations, jobs)
+    validation.describe(
+        f'The accuracy of decoders trained and tested under given values of "{column}"'
     )
+
+    def correct(fold: Fold) -> Array:
+        """``(labelling, training set, held-out trial)``: whether the prediction is right."""
+        predicted = [validation.predict(fold.training_on(trials)) for trials in training.values()]
+        return np.asarray(np.concatenate(predicted, axis=1) == fold.test_codes[:, None])
+
+    # The cells are of one size, so the plain share is balanced.
+    weights = np.transpose(strata) / np.sum(strata, axis=1)
+    observed = validation.by_trial(validation.each_fold(lambda fold: correct(fold)[0]))
+    (p_values,), _ = validation.test(
+        (observed.mean(axis=0) @ weights)[None],
+        lambda fold, _: (correct(fold) @ weights[fold.test_trials])[:, None],
+        generator,
+    )
+    parts = []
+    for name, own, p in zip(names, strata, p_values.T, strict=True):
+        columns = accuracy_columns(
+            observed, population, confidence_level, trials=np.flatnonzero(own)
+        )
+        columns = with_test(columns, p, population, confidence_level)
+        parts.append(pd.DataFrame({"train": list(training), "test": name, **columns}))
     return ResultFrame.named(
         "across", pd.concat(parts).sort_index(kind="stable", ignore_index=True)
     )

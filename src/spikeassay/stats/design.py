@@ -210,6 +210,13 @@ class Design:
         return np.hstack([self._drift, self._covariates])
 
     @cached_property
+    def n_fitted(self) -> int:
+        """The degrees of freedom that `residuals` takes, beside the mean's."""
+        columns = centred(np.hstack([self._drift, self._covariates]), self._strata)
+        rank = np.linalg.matrix_rank(columns, 1e-6) if columns.size else 0
+        return int(np.unique(self._strata).size - 1 + rank)
+
+    @cached_property
     def _strata(self) -> Ints:
         return np.zeros_like(self.codes) if self.strata is None else self.strata
 

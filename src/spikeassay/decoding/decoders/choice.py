@@ -23,8 +23,11 @@ _BY_NAME: dict[str, tuple[MakeLearner, str]] = {
 }
 
 
-def choose_decoder(decoder: Decoder, pca: int | None) -> MakeLearner:
-    """Find the decoder, put it behind any principal components, and state the method."""
+def choose_decoder(decoder: Decoder, pca: int | None, lowest: float = 0) -> MakeLearner:
+    """Find the decoder, put it behind any principal components, and state the method.
+
+    `lowest` is the lowest response before any adjustment, after which counts may be negative.
+    """
     require_at_least(1, pca=pca)
     if isinstance(decoder, str):
         make, words = _BY_NAME[find_name(decoder, _BY_NAME, what="decoder")]
@@ -34,6 +37,11 @@ def choose_decoder(decoder: Decoder, pca: int | None) -> MakeLearner:
         raise InputError(
             f"{decoder!r} is no decoder. Give a scikit-learn classifier, or one of "
             f"{', '.join(_BY_NAME)}."
+        )
+    if make is classifiers.Poisson and lowest < 0:
+        raise InputError(
+            f"The Poisson decoder needs counts, and a response is {lowest:g}. "
+            "Subtract no baseline, or choose another decoder."
         )
     if pca is not None:
         if make is classifiers.Poisson:

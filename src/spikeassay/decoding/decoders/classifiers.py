@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from spikeassay.core.arrays import Array, Floats, Ints
-from spikeassay.core.errors import InputError
 from spikeassay.decoding.decoders.learner import Learner, Linear, Rule, in_chunks, unless_absent
 from spikeassay.stats.logistic import Logistic
 
@@ -52,14 +51,12 @@ class MaxCorrelation(_FromMeans):
 
 
 class Poisson(_FromMeans):
-    """Naive Bayes for counts. A condition in which a unit never fired is given half a spike."""
+    """Naive Bayes for counts. A condition in which a unit never fired is given half a spike.
+
+    The rule is linear in the counts, so it takes adjusted ones as they are, even below zero.
+    """
 
     def rule(self, means: Floats, counts: Floats, masks: Array) -> Linear:
-        if self.train.min() < 0:
-            raise InputError(
-                f"The Poisson decoder needs counts, and a response is {self.train.min():g}. "
-                "Subtract no baseline, or choose another decoder."
-            )
         rates = np.maximum(means + self.centre, 0.5 / counts.clip(1)[..., None])
         used = masks * (self.centre > 0)
         offsets = unless_absent(np.sum(rates * used, axis=-1), counts)
