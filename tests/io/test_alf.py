@@ -71,3 +71,22 @@ def test_files_that_do_not_belong_together(session, arrays, message):
     write(session / "alf/probe00/pykilosort", **arrays)
     with pytest.raises(sa.InputError, match=message):
         sa.read(session)
+
+
+def test_a_folders_own_sorting_comes_before_those_below_it(session):
+    write(probe := session / "alf/probe00", spikes__times=[0.3, 0.4], spikes__clusters=[0, 0])
+    recording = sa.read(probe)
+    assert recording.spikes.train(0).tolist() == [0.3, 0.4]
+    assert recording.notes[0] == f"Read this folder's own sorting, and not {probe / 'pykilosort'}."
+    assert sa.read(probe / "pykilosort").spikes.n_spikes.tolist() == [1, 0, 2]
+
+
+def test_a_probe_finds_the_trials_in_the_folders_of_tasks(session):
+    (session / "alf/_ibl_trials.table.pqt").unlink()
+    write(session / "alf/task_00", _ibl_trials__intervals=[[0, 1], [1, 2]])
+    probe = session / "alf/probe00"
+    assert sa.align(sa.read(probe)).values.tolist() == [[0, 0, 2], [1, 0, 0]]
+    write(session / "alf/task_01/#2024-01-01#", _ibl_trials__intervals=[[0, 2]])
+    with pytest.raises(sa.InputError, match=r"task_00/trials.*task_01/trials"):
+        sa.read(probe).require_trials()
+    assert sa.align(sa.read(probe, intervals="task_01/trials")).values.tolist() == [[1, 0, 2]]

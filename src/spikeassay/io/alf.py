@@ -41,10 +41,13 @@ def is_alf(path: Path) -> bool:
 
 
 def read_alf(path: Path, hints: Hints) -> Recording:
-    """Read every probe below `path`, and the session's trials."""
+    """Read the sorting in `path`, or else every probe below it, and the session's trials."""
     opened: list[Path] = []
     collections = _collections(path)
     probes = {f: held for f, held in collections.items() if "times" in held.get("spikes", ())}
+    if path in probes and len(probes) > 1:
+        note(f"Read this folder's own sorting, and not {listed(f for f in probes if f != path)}.")
+        probes = {path: probes[path]}
     tables = {} if hints.trials is not None else _event_tables(path, hints.intervals, opened)
     chosen = hints.intervals and find_name(hints.intervals, tables, what="interval table")
     trials, spikes, units = tables.get(chosen or "trials"), None, None
@@ -117,7 +120,13 @@ def _event_tables(path: Path, wanted: str | None, opened: list[Path]) -> dict[st
     collections = _collections(path)
     session = next((folder for folder in path.resolve().parents[:3] if folder.name == "alf"), None)
     if session is not None:
-        collections |= {session: _collections(session, 1).get(session, {})}
+        # The trials are in the session's folder, or in one for each task.
+        has_own = any("trials" in objects for objects in collections.values())
+        collections |= {
+            folder: objects
+            for folder, objects in _collections(session, 2).items()
+            if folder == session or ("trials" in objects and not (has_own or "spikes" in objects))
+        }
     homes = [folder for folder, objects in collections.items() if "trials" in objects]
     tables = {}
     for folder, objects in collections.items():

@@ -48,6 +48,8 @@ FORMATS = (
     Format("phy.folder", "read_phy", "is_phy"),
     Format("nwb.file", "read_nwb", "is_nwb"),
     Format("alf", "read_alf", "is_alf", could_be=Path.is_dir),
+    Format("neo", "read_neo", "is_neo"),
+    Format("neuroscope", "read_neuroscope", "is_neuroscope"),
     Format("rolls", "read_rolls", "is_rolls", could_be=Path.is_file),
     Format("tables.recording", "read_recording", could_be=lambda path: not path.is_dir()),
 )

@@ -6,7 +6,7 @@ from typing import Any
 import h5py
 import pandas as pd
 
-from spikeassay.core.errors import InputError, find_name
+from spikeassay.core.errors import InputError
 from spikeassay.core.foreign import is_a
 from spikeassay.core.limits import check_size
 from spikeassay.core.logbook import note
@@ -14,6 +14,7 @@ from spikeassay.core.recording import Recording
 from spikeassay.core.trials import start_column
 from spikeassay.core.wording import listed
 from spikeassay.io.binary import refusing_damage
+from spikeassay.io.events import choose_trials
 from spikeassay.io.hdf5 import open_hdf5
 from spikeassay.io.hints import Hints
 from spikeassay.io.nwb.opened import opened_contents
@@ -52,9 +53,9 @@ def _recording(contents: Contents, hints: Hints) -> Recording:
     tables = _timed_tables(contents)
     read = {name: _read_trials(table) for name, table in tables.items()}
     frames = {name: frame for name, (frame, _) in read.items()}
-    tables.pop("invalid_times", None)
     spikes = read_units(contents, frames.pop("invalid_times", None), hints)
-    name = None if hints.trials is not None else _choose_trials(tables, hints.intervals)
+    events = [name for name, table in tables.items() if "start_time" not in table]
+    name = choose_trials(frames, hints, events=events)
     if name is not None and (skipped := read[name][1]):
         note(f"Skipped trial columns that hold no single value: {listed(skipped)}.")
     trials = None if name is None else frames[name]
@@ -81,18 +82,3 @@ def _read_trials(table: Table) -> tuple[pd.DataFrame, list[str]]:
         if "duration" in frame.select_dtypes("number") and "stop_time" not in frame:
             frame["stop_time"] = frame["timestamp"] + frame["duration"].where(lambda d: d > 0)
     return frame if frame.index.is_unique else frame.reset_index(drop=True), skipped
-
-
-def _choose_trials(tables: dict[str, Table], chosen: str | None) -> str | None:
-    if chosen is not None and tables:
-        return find_name(chosen, tables, what="interval table")
-    if "trials" in tables:
-        return "trials"
-    repeated = [name for name, table in tables.items() if len(table) > 1]
-    intervals = [name for name in repeated if "start_time" in tables[name]]
-    if len(candidates := intervals or repeated) != 1:
-        return None
-    others = [name for name in tables if name != candidates[0]]
-    kind, rest = "interval" if intervals else "events", f", and not {listed(others)}" * bool(others)
-    note(f'Took the only {kind} table, "{candidates[0]}", as the trials{rest}.')
-    return candidates[0]

@@ -17,6 +17,7 @@ from spikeassay.core.arrays import Array, Ints
 from spikeassay.core.errors import InputError
 from spikeassay.io.binary import widened
 from spikeassay.io.encoding import to_words
+from spikeassay.io.events import as_numbers
 from spikeassay.io.hdf5 import load_dataset
 
 
@@ -128,7 +129,7 @@ class Table:
         """Read the columns that hold one number or word a row, and name the others."""
         read = {name: self.series(name) for name in self.columns if name not in skip}
         kept = {name: values.array for name, values in read.items() if values is not None}
-        numbered = {name: _as_numbers(column) for name, column in pd.DataFrame(kept).items()}
+        numbered = {name: as_numbers(column) for name, column in pd.DataFrame(kept).items()}
         frame = pd.DataFrame(numbered, pd.RangeIndex(len(self))).set_axis(self.index())
         return frame, [name for name in read if name not in kept]
 
@@ -180,11 +181,3 @@ def _values(column: Column) -> pd.Series | None:
 
 def _text(words: list[str]) -> pd.Series:
     return pd.Series([word or None for word in words], dtype="str")
-
-
-def _as_numbers(column: pd.Series) -> pd.Series:
-    """Take text for numbers if it all is, and no two codes, such as 01 and 1, become one."""
-    if column.dtype != "str":
-        return column
-    numbers = pd.to_numeric(column, errors="coerce")
-    return numbers if numbers.nunique() == column.nunique() > 0 else column
