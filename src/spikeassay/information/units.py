@@ -19,7 +19,7 @@ from spikeassay.stats.prepare import Data, Label, prepare
 from spikeassay.stats.prepared import Cohort
 from spikeassay.stats.significance import q_values
 
-_BITS = ("info_bits", "info_bits_low", "info_bits_high", "info_rolls_bits")
+_BITS = ("info_bits", "info_bits_low", "info_bits_high", "info_equal_bits", "info_rolls_bits")
 _MOST_TABLE_ROWS = 4096  # units x conditions in one task, which bounds its memory
 _MOST_TABLES, _MOST_FITS = 512, 128  # units in one task; a fit takes more memory than a table
 
@@ -84,8 +84,10 @@ def per_unit(
           NaN if labels came in too few blocks for a test.
         - ``info_bits``: mutual information a trial, by `estimator`. The default scatters about
           zero for an untuned unit, so keep negative values when averaging.
-        - ``info_bits_low``, ``info_bits_high``: its interval; NaN if each condition came
-          in a single block.
+        - ``info_bits_low``, ``info_bits_high``: its interval; NaN if the label cannot be told
+          from drift.
+        - ``info_equal_bits``: the information if the conditions were equally likely, for comparing
+          recordings whose conditions differ in frequency. Only the default estimator gives it.
         - ``info_rolls_bits``: Rolls's corrected estimate with 20 bins, taken before any baseline
           subtraction; NaN for negative responses.
 
@@ -196,7 +198,7 @@ def _explain_gaps(table: pd.DataFrame, has_test: bool, has_interval: bool) -> No
         "The p value is left empty for {}: too few observed blocks to tell the label from drift.": (
             measured & table["p_value"].isna() & has_test
         ),
-        "The interval of information is left empty for {}: no condition has a second block.": (
+        "The interval of information is left empty for {}: its label cannot be told from drift.": (
             measured & table["info_bits_low"].isna() & has_interval
         ),
         "Rolls's estimate is left empty for {}: it needs responses of zero or more.": (

@@ -182,8 +182,8 @@ class Design:
         if self.exchangeable:
             return values
         flat = values.reshape(self.n_trials, -1)
-        effects = coefficients(self._contrasts, flat)
-        restored = (self._indicators - self._contrasts) @ effects
+        effects = coefficients(self.contrasts, flat)
+        restored = (self._indicators - self.contrasts) @ effects
         return self.residuals(values) + restored.reshape(values.shape)
 
     @cached_property
@@ -194,14 +194,11 @@ class Design:
         """
         if self.exchangeable:
             return 1.0
-        precisions = (x.T @ x for x in (self._contrasts, self._indicators))
+        precisions = (x.T @ x for x in (self.contrasts, self._indicators))
         adjusted, plain = (np.trace(np.linalg.pinv(p, 1e-9, hermitian=True)) for p in precisions)
         n_free = self.replicates.sum() - self.n_conditions
-        n_fitted = (
-            np.unique(self._strata).size - 1 + self._covariates.shape[1] + self._drift.shape[1]
-        )
         # The fit also takes noise out of the scatter. Redundant columns must not take it all.
-        kept = max(1 - n_fitted / max(n_free, 1), 1 / 4)
+        kept = max(1 - self.n_fitted / max(n_free, 1), 1 / 4)
         return float(max(adjusted / plain, 1) / kept)
 
     @property
@@ -242,8 +239,8 @@ class Design:
         return np.eye(self.n_conditions)[self.codes] - self.counts / self.n_trials
 
     @cached_property
-    def _contrasts(self) -> Floats:
-        """The part of the indicators that nothing else explains."""
+    def contrasts(self) -> Floats:
+        """``(trial, condition)``: the part of the indicators that nothing else explains."""
         return self.residuals(self._indicators)
 
     # Standard errors and resampling

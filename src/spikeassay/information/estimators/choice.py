@@ -79,13 +79,13 @@ class Estimator:
     def measure(
         self, values: Array, design: Design, positions: Ints, seed: int
     ) -> tuple[Floats, Tests]:
-        """Return ``(3, unit)`` bits (the estimate, then its interval) and the units' tests."""
+        """Return ``(4, unit)`` bits (estimate, interval, with equal conditions), and the tests."""
         if not self.uses_table:
             levels = find_levels(values, degree=DEGREE)
-            bits = smooth_information(levels, design, self.confidence_level)
+            bits = smooth_information(levels, design, self.confidence_level, with_equal=True)
             return bits, score_tests(levels, design, positions)
         bins = discretise(values, binning=self.binning, n_bins=self.bins_for(design))
-        bits = np.full((3, len(bins)), np.nan)
+        bits = np.full((4, len(bins)), np.nan)
         bits[0] = self._from_bins(bins, design, np.random.default_rng(seed))
         # Some corrections guess at unseen bins even for a unit that never varies.
         bits[0, np.ptp(bins, axis=1) == 0] = 0

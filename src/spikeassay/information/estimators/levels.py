@@ -9,6 +9,9 @@ from spikeassay.stats.design import Design
 
 _MOST_LEVELS = 48  # bounds the fit's cost: each step solves as many equations as there are levels
 
+NOTHING_LEFT = 1e-6
+"""Of a score's spread: the rounding error that a perfect fit leaves."""
+
 N_SCORES = 2
 """The polynomials that score a response: the first follows its mean, and the second its spread."""
 
@@ -29,9 +32,9 @@ class Levels:
     index: Ints
     basis: Floats
 
-    def scores(self) -> Floats:
-        """``(trial, unit, power)``: each response's first `N_SCORES` polynomials."""
-        return self.basis[np.arange(len(self.index)), self.index.T, 1 : N_SCORES + 1]
+    def scores(self, degree: int = N_SCORES) -> Floats:
+        """``(trial, unit, power)``: each response's first few polynomials."""
+        return self.basis[np.arange(len(self.index)), self.index.T, 1 : degree + 1]
 
 
 def find_levels(values: Array, *, degree: int) -> Levels:
@@ -48,7 +51,7 @@ def find_levels(values: Array, *, degree: int) -> Levels:
         np.bincount(flat, weights, n_units * n_levels).reshape(n_units, -1)
         for weights in (None, roots.ravel())
     )
-    return Levels(index, _polynomials(sums / np.maximum(counts, 1), counts / len(values), degree))
+    return Levels(index, polynomials(sums / np.maximum(counts, 1), counts / len(values), degree))
 
 
 def tabulate(index: Ints, n_levels: int, design: Design) -> Floats:
@@ -71,7 +74,7 @@ def _level_of_each(roots: Floats) -> Ints:
     return pooled[index]
 
 
-def _polynomials(x: Floats, share: Floats, degree: int) -> Floats:
+def polynomials(x: Floats, share: Floats, degree: int) -> Floats:
     """Orthonormalise the powers of ``(unit, level)`` positions under the weights `share`."""
     occupied = share > 0
     x = x - np.sum(share * x, axis=1, keepdims=True)

@@ -12,13 +12,12 @@ from numpy.typing import NDArray
 
 from spikeassay.core.arrays import Floats, Ints
 from spikeassay.core.kernels import kernel
-from spikeassay.information.estimators.levels import N_SCORES, Levels
+from spikeassay.information.estimators.levels import N_SCORES, NOTHING_LEFT, Levels
 from spikeassay.stats.design import Design
 from spikeassay.stats.permutation import Tests
 
 _WIDTH = 64  # units a pass: enough to fill the vector registers, few enough to stay in cache
 _MOST_LABELS = 2**22  # 32 MB of shuffles in one task
-_NOTHING_LEFT = 1e-6  # of a score's spread: the rounding error of a perfect fit
 _TIE = 1e-4  # relative; covers the rounding of the scores to whole numbers
 
 
@@ -39,7 +38,7 @@ def adjusted_scores(levels: Levels, design: Design) -> Floats:
         return levels.scores()
     scores = design.residuals(levels.scores())
     spread = np.sqrt(np.mean(scores**2, axis=0))
-    return np.asarray(scores / np.where(spread > _NOTHING_LEFT, spread, np.inf))
+    return np.asarray(scores / np.where(spread > NOTHING_LEFT, spread, np.inf))
 
 
 def score_tests(levels: Levels, design: Design, positions: Ints) -> Tests:

@@ -12,10 +12,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from spikeassay.core.arrays import Floats
-from spikeassay.information.estimators.blocks import design_effects
 from spikeassay.information.estimators.interval import Scatter, interval
-from spikeassay.information.estimators.levels import N_SCORES, Levels, tabulate
+from spikeassay.information.estimators.levels import N_SCORES, Levels
 from spikeassay.information.estimators.logit import fit_logit
+from spikeassay.information.estimators.samples import Sample, conditional_sample, equal_sample
 from spikeassay.information.estimators.tables import (
     chance_deviance,
     independent_counts,
@@ -60,56 +60,65 @@ _TINY = 1e-9  # keeps a constant unit, whose deviance is 0, from dividing by zer
 
 @dataclass(frozen=True, eq=False)
 class _Model:
-    """A polynomial fit: `chance` is each power's ``(unit, power)`` share of `deviance` on noise."""
+    """A polynomial fit. `df` is each power's ``(unit, power)`` deviance on exchangeable noise."""
 
     weights: Floats
     log_ratio: Floats
     deviance: Floats
+    df: Floats
     chance: Floats
     score_excess: Floats
 
-    def steadied(self, signal_share: Floats) -> Floats:
-        """Return the deviance, or for a unit that is mostly noise its score approximation.
+    @property
+    def signal_share(self) -> Floats:
+        """The share of the deviance that is beyond chance."""
+        return np.clip(1 - np.maximum(self.chance, _TINY) / np.maximum(self.deviance, _TINY), 0, 1)
+
+    def estimate(self, signal_share: Floats) -> Floats:
+        """Return the deviance beyond chance, or for a unit that is mostly noise the score's.
 
         On noise the score's mean is exact for any distribution, while `chance` runs low for
         sparse, bursty units. With a strong signal the score is no measure of information.
         Squaring the weight keeps the fit out until the signal is clear.
         """
         weight = np.minimum(signal_share / _STRONG_SHARE, 1) ** 2
-        score = self.score_excess + self.chance.sum(axis=1)
-        return np.asarray(weight * self.deviance + (1 - weight) * score)
+        return np.asarray(weight * (self.deviance - self.chance) + (1 - weight) * self.score_excess)
 
 
-def smooth_information(levels: Levels, design: Design, confidence_level: float) -> Floats:
+def smooth_information(
+    levels: Levels, design: Design, confidence_level: float, *, with_equal: bool = False
+) -> Floats:
     """Return ``(3, unit)`` bits: the estimate and the ends of its interval.
+
+    `with_equal` adds a row for the information if the conditions were equally likely.
 
     A quadratic logit has little variance, but misses what is not smooth in the response, as when a
     cell switches between two gains. So a quartic and then the full table may each add what they
     find beyond chance, weighted by the evidence for it.
     """
-    tables = tabulate(levels.index, levels.basis.shape[1], design)
-    effects, effects_df = design_effects(levels.scores(), design)
+    sample = conditional_sample(levels, design)
+    tables, effects = sample.tables, sample.effects[:, :N_SCORES]
     inflation = np.maximum(effects.max(axis=1), 1)
     small_sample = np.mean(1 + 1 / design.counts)
-    model = _fit(tables, levels, design, degree=N_SCORES)
-    df = np.maximum(model.chance, _TINY)
-    chance = np.sum(df * effects, axis=1)
-    signal_share = np.clip(1 - chance / np.maximum(model.deviance, _TINY), 0, 1)
-    estimate = model.steadied(signal_share) - chance
+    model = _fit(sample, degree=N_SCORES)
+    df = np.maximum(model.df, _TINY)
+    chance, signal_share = model.chance, model.signal_share
+    estimate = model.estimate(signal_share)
     # The last factor allows for the design effects' own error.
-    variance = 2 * df * np.maximum(effects, 1) ** 2 * (1 + df / max(effects_df, 1))
+    variance = 2 * df * np.maximum(effects, 1) ** 2 * (1 + df / max(sample.effects_df, 1))
     variance = variance.sum(axis=1) * small_sample
 
-    per_bit = 2 * design.n_trials * np.log(2)
-    model = _fit(tables, levels, design, degree=DEGREE, start=model.weights)
-    refinements = [
-        (model.steadied(signal_share), model.chance.sum(axis=1)),
-        (per_bit * plug_in_information(tables), _table_chance(tables, model, signal_share)),
-    ]
+    per_bit = 2 * sample.n_trials * np.log(2)
+    equal = [_equal_information(levels, design, estimate / per_bit)] if with_equal else []
+    model = _fit(sample, degree=DEGREE, start=model.weights)
+    refinements = [(model.estimate(signal_share), model.df.sum(axis=1))]
+    if design.exchangeable:
+        table_df = _table_chance(tables, model, signal_share)
+        refinements.append((per_bit * plug_in_information(tables) - table_df, table_df))
     evidence = np.interp(signal_share, (0, 1), _EVIDENCE)
-    for deviance, refined_df in refinements:
+    for refined, refined_df in refinements:
         extra_df = np.maximum(refined_df - df.sum(axis=1), 0)
-        gain = np.maximum(deviance - chance - inflation * extra_df - estimate, 0)
+        gain = np.maximum(refined - estimate, 0)
         gain_variance = 2 * (extra_df + 1) * inflation**2  # 1 more, so that it is never zero
         odds = (gain / np.sqrt(gain_variance) / evidence) ** _STEEPNESS
         estimate += gain * odds / (1 + odds)
@@ -117,11 +126,26 @@ def smooth_information(levels: Levels, design: Design, confidence_level: float) 
 
     spread = np.maximum(_relative_spread(tables, model), _LEAST_SPREAD)
     slope = 4 * inflation * (1 + signal_share * (spread - 1)) * small_sample
-    ends = interval(estimate, Scatter(chance, variance, slope, effects_df), confidence_level)
+    scatter = Scatter(chance, variance, slope, sample.effects_df if design.testable else 0)
+    ends = interval(estimate, scatter, confidence_level)
     bits: Floats = np.stack([estimate, *ends]) / per_bit
-    bits[:, levels.index.max(axis=1) == 0] = 0
     prior = design.counts / design.n_trials
-    return np.minimum(bits, -prior @ np.log2(prior), out=bits)
+    bits = np.vstack([np.minimum(bits, -prior @ np.log2(prior)), *equal])
+    bits[:, levels.index.max(axis=1) == 0] = 0
+    return bits
+
+
+def _equal_information(levels: Levels, design: Design, quadratic_bits: Floats) -> Floats:
+    """Return each unit's bits if the conditions were equally likely.
+
+    Only the quadratic is fitted, because what a refinement adds grows with the number of trials.
+    """
+    bits = quadratic_bits
+    if not design.exchangeable or np.ptp(design.counts):
+        sample = equal_sample(levels, design, N_SCORES)
+        model = _fit(sample, degree=N_SCORES)
+        bits = model.estimate(model.signal_share) / (2 * sample.n_trials * np.log(2))
+    return np.asarray(np.minimum(bits, np.log2(design.n_conditions)))
 
 
 def _table_chance(tables: Floats, model: _Model, signal_share: Floats) -> Floats:
@@ -132,22 +156,18 @@ def _table_chance(tables: Floats, model: _Model, signal_share: Floats) -> Floats
     return signal_share * tuned + (1 - signal_share) * chance_deviance(flat)
 
 
-def _fit(
-    tables: Floats, levels: Levels, design: Design, *, degree: int, start: Floats | None = None
-) -> _Model:
-    fit = fit_logit(tables, levels.basis[..., : degree + 1], _RIDGE[:degree], start=start)
+def _fit(sample: Sample, *, degree: int, start: Floats | None = None) -> _Model:
+    basis = sample.basis[..., : degree + 1]
+    fit = fit_logit(sample.tables, basis, _RIDGE[:degree], prior=sample.prior, start=start)
     df = fit.degrees_of_freedom[..., 1:]
     # A weight shrunk by the factor c still fits 1 - (1 - c)^2 of its noise. The first two powers
     # are held back only where they separate conditions, and there is no noise left to fit.
     df[..., N_SCORES:] *= 2 - df[..., N_SCORES:]
-    small_sample = np.mean(1 + _SMALL_SAMPLE[degree] / design.counts)
-    deviance = 2 * np.sum(tables * fit.log_ratio, axis=(1, 2))
-    chance = small_sample * np.maximum(df.sum(axis=1), 0)
-    basis = levels.basis[..., 1 : degree + 1]
-    score = np.sum((tables @ basis) ** 2 / design.counts[:, None], axis=(1, 2))
-    per_power = (design.n_conditions - 1) * design.n_trials / (design.n_trials - 1)
-    n_powers = np.count_nonzero(np.abs(basis).sum(axis=1), axis=1)
-    return _Model(fit.weights, fit.log_ratio, deviance, chance, score - n_powers * per_power)
+    df = np.mean(1 + _SMALL_SAMPLE[degree] / sample.counts) * np.maximum(df.sum(axis=1), 0)
+    deviance = 2 * np.sum(sample.tables * fit.log_ratio, axis=(1, 2))
+    chance = np.sum(df * sample.effects[:, :degree], axis=1)
+    excess = sample.excess[:, :degree].sum(axis=1)
+    return _Model(fit.weights, fit.log_ratio, deviance, df, chance, excess)
 
 
 def _relative_spread(tables: Floats, model: _Model) -> Floats:
