@@ -15,6 +15,10 @@ DIRECTIONS = np.tile([0, 90, 180, 270], 6)
 ONSETS = np.arange(24) + 0.25
 
 
+def commands(said):
+    return [line.strip() for line in said.splitlines() if line.startswith("  spikeassay ")]
+
+
 def count_table(rng):
     table = pd.DataFrame(rng.poisson(4, (24, 2)), columns=["unit_1", "unit_2"])
     table.assign(direction=DIRECTIONS).to_csv("my counts.csv", index=False)
@@ -63,7 +67,7 @@ def test_the_suggested_command_runs(run, rng, write, facts, options):
     said = run("inspect", *write(rng))
     for fact in [*facts, "24 trials", "number, 4 values: 0 (6), 90 (6), 180 (6), 270 (6)"]:
         assert fact in said
-    command = said.splitlines()[-1]
+    command = commands(said)[0]
     assert options in command
     assert "--label direction --period 360" in command
     words = shlex.split(command)
@@ -92,5 +96,5 @@ def test_spikes_without_conditions_ask_for_trials(run):
 def test_a_file_that_cannot_be_placed_is_listed_and_the_message_names_flags(run):
     np.savez("other.npz", gain=2.0, name="mouse")
     said = " ".join(run("inspect other.npz").split())
-    assert "2 variables gain 1 numbers name text This cannot be read as it is" in said
+    assert "2 variables gain 1 numbers: 2 name text This cannot be read as it is" in said
     assert "Name one with --variable and --axes." in said

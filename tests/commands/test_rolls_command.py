@@ -119,7 +119,7 @@ def test_other_bad_input_is_named(run):
     assert "Too few trials" in error(save(infom=INFOM[:10]))
     assert "within 1 to 4" in error(save(), "--nc-max 9")
     savemat("other.mat", {"x": 1})
-    assert "without num_c" in error("other.mat")
+    assert "no array that looks like spike times or counts" in error("other.mat")
     Path("cut.mat").write_bytes(Path("in.mat").read_bytes()[:400])
     assert "cut short" in error("cut.mat")
     assert not Path("out").exists()

@@ -131,6 +131,6 @@ def test_labels_are_pooled_by_meaning_and_stay_text(run, rng, labels, option, co
 )
 def test_the_command_suggested_for_a_real_table_runs(run, real_data, words):
     said = run("inspect", *(word if word == "--trials" else real_data / word for word in words))
-    command = shlex.split(said.splitlines()[-1])[1:]
+    command = shlex.split(said.split("\n  spikeassay ")[1].splitlines()[0])
     few = ["--units", "[01]"] if "gratings_spikes" in words[0] else []
     assert main([*command, *few, *QUICK.split()]) == 0

@@ -40,7 +40,7 @@ def mat(request, tmp_path):
 
 
 def suggested(path):
-    return shlex.split(inspect(Path(path)).splitlines()[-1])[1:]
+    return shlex.split(inspect(Path(path)).split("  spikeassay ")[1].splitlines()[0])
 
 
 def test_cells_in_a_struct_with_labels_and_events(mat):

@@ -29,7 +29,7 @@ def rebin(
     responses
         ``(trial, unit, time)``, with evenly spaced bin centres in seconds as ``time``.
     window
-        Start and stop in seconds, on edges of the bins. By default all of them.
+        Start and stop in seconds, on edges of the bins. By default those that every trial has.
     bin
         The new width in seconds, a multiple of the old; a last, partial bin is left out. By
         default there is one count for the window.
@@ -59,6 +59,8 @@ def rebin(
     baseline = None if baseline is None else checked_window(baseline, "baseline")
     inside = within(counts, window)
     n_stored = inside.sizes["time"]
+    if window is None and n_stored < counts.sizes["time"]:
+        note(f"The trials differ in length: used the {n_stored:,} bins that all of them have.")
     ratio = n_stored if bin is None else bin / width
     if not 1 - _SLACK < ratio < n_stored + _SLACK or abs(ratio - round(ratio)) > _SLACK:
         raise InputError(
@@ -93,9 +95,9 @@ def bin_width(counts: xr.DataArray) -> float:
 
 
 def within(counts: xr.DataArray, window: Window | None, what: str = "window") -> xr.DataArray:
-    """Take the bins that fill a window."""
+    """Take the bins that fill a window or, without one, those that every trial reaches."""
     if window is None:
-        return counts
+        return _shared_bins(counts)
     start, stop = checked_window(window, what)
     width, n_bins = bin_width(counts), counts.sizes["time"]
     opening = float(counts["time"][0]) - width / 2
@@ -108,3 +110,13 @@ def within(counts: xr.DataArray, window: Window | None, what: str = "window") ->
             "Start and stop it on their edges."
         )
     return counts.isel(time=slice(int(first), int(last)))
+
+
+def _shared_bins(counts: xr.DataArray) -> xr.DataArray:
+    """Trim the ends that shorter trials lack: a sum over those would keep only the longest."""
+    values = counts.to_numpy()
+    if not np.isnan(values[..., [0, -1]]).all(axis=1).any():
+        return counts
+    has = ~np.isnan(values).all(axis=1)
+    shared = np.flatnonzero(has[has.any(axis=1)].all(axis=0))
+    return counts.isel(time=slice(shared[0], shared[-1] + 1)) if shared.size else counts

@@ -1,7 +1,7 @@
 """What a caller may tell a reader that the file does not say itself."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import pandas as pd
 
@@ -19,3 +19,4 @@ class Hints:
     variable: str | None = None
     axes: str | Sequence[str] | None = None
     time_axis: tuple[float, float] | None = None
+    columns: dict[str, list[str]] = field(default_factory=dict)

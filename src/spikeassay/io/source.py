@@ -14,6 +14,7 @@ from spikeassay.core.foreign import is_a
 from spikeassay.core.logbook import logged, note
 from spikeassay.core.recording import Recording
 from spikeassay.core.trials import TICKS_PER_SECOND
+from spikeassay.io.arrays.columns import Matrices, parse_columns, refuse_unused
 from spikeassay.io.formats import Reader, find_reader, has_variables
 from spikeassay.io.hints import Hints
 from spikeassay.io.screening import note_odd_times, without_noise
@@ -31,6 +32,7 @@ def read(
     sample_rate: float | None = None,
     variable: str | None = None,
     axes: str | Sequence[str] | None = None,
+    columns: str | Sequence[str] | None = None,
     time_axis: tuple[float, float] | None = None,
     keep_noise: bool = False,
     trial_columns: Sequence[str] = (),
@@ -59,6 +61,9 @@ def read(
     axes
         Its axes in order, as in ``"trial,unit,time"``; for nested cells, the outer ones first.
         Names other than ``unit``, ``time`` and ``spike`` become trial columns.
+    columns
+        The columns of a plain matrix in the source or the trials, as in ``"side,onset"``; of two,
+        as in ``"spikes=unit,time;trials=side,onset"``.
     time_axis
         The start of its first time bin and the bins' width, in seconds about the event.
     keep_noise
@@ -91,11 +96,16 @@ def read(
     if time_unit is not None:
         time_unit = find_name(time_unit, [*TICKS_PER_SECOND, "samples"], what="time unit")
     trial_file = None if trials is None else _existing(trials)
-    table = None if trial_file is None else _read_trials(trial_file)
+    table, matrices = None, parse_columns(columns)
+    if trial_file is not None:
+        table, matrices = _read_trials(trial_file, matrices)
+    if not has_variables(path):
+        refuse_unused(path, matrices)
     named = (trial_columns,) if isinstance(trial_columns, str) else tuple(trial_columns)
     hints = Hints(
         table, intervals, time_unit, sample_rate, named, waveforms, variable, axes, time_axis
     )
+    hints = replace(hints, columns=matrices)
     names_sheet = axes is None and path.suffix.lower().startswith(".xls")
     if (variable, axes) != (None, None) and not has_variables(path) and not names_sheet:
         options = f"{argument('variable')} and {argument('axes')}"
@@ -142,17 +152,22 @@ def _existing(name: str | PathLike[str]) -> Path:
     return path
 
 
-def _read_trials(path: Path) -> pd.DataFrame:
+def _read_trials(path: Path, matrices: Matrices) -> tuple[pd.DataFrame, Matrices]:
+    """Return the trial table, and those names of columns that were not for it."""
     if has_variables(path):
         from spikeassay.io.arrays.variables import read_trial_variables
 
-        return read_trial_variables(path)
+        return read_trial_variables(path, matrices)
     table = load_table(path)
     trials = table.to_frame()
+    for matrix in matrices.keys() & {"", path.stem}:
+        if not table.has_header and len(matrices[matrix]) == trials.shape[1]:
+            others = {name: each for name, each in matrices.items() if name != matrix}
+            return trials.set_axis(matrices[matrix], axis=1), others
     only = trials.iloc[:, 0].dropna()
     is_clock = only.dtype.kind in "iuf" and only.is_monotonic_increasing and only.is_unique
     if not table.has_header and trials.shape[1] == 1 and is_clock:
         note(f"{path.name} has no header: took it as start times in seconds.")
-        return trials.set_axis(["start_time"], axis=1)
+        return trials.set_axis(["start_time"], axis=1), matrices
     table.note_missing_header()
-    return trials
+    return trials, matrices

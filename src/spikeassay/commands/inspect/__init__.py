@@ -1,4 +1,4 @@
-"""``spikeassay inspect``: what a source holds, and a command that analyses it."""
+"""``spikeassay inspect``: what a source holds, and the commands that analyse it."""
 
 from pathlib import Path
 
@@ -6,7 +6,7 @@ from spikeassay.commands.shared.options import ReadOptions
 
 
 def inspect(source: Path, /, *, reading: ReadOptions = ReadOptions()) -> str:
-    """Say what a source holds, and suggest an analyze command that fits.
+    """Say what a source holds, and suggest analyze commands that fit.
 
     Parameters
     ----------

@@ -1,47 +1,189 @@
-"""The ``analyze`` command that fits a source."""
+"""The ``analyze`` commands that fit a source. Each is tried before it is offered."""
 
 import shlex
 import textwrap
-from collections.abc import Mapping
-from dataclasses import replace
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from itertools import chain, count, islice
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 import pandas as pd
 
-from spikeassay.commands.shared.options import ReadOptions, as_flag
+from spikeassay.commands.inspect.readings import (
+    MOST_OFFERED,
+    Options,
+    Reading,
+    Refusal,
+    as_words,
+    attempt,
+    find_readings,
+    unset,
+)
+from spikeassay.commands.shared.options import ResponseOptions
+from spikeassay.commands.shared.sources import count_chosen
 from spikeassay.core.errors import InputError
 from spikeassay.core.labels import code_labels
+from spikeassay.core.logbook import logbook
 from spikeassay.core.recording import Recording
 from spikeassay.core.spikes import Spikes
 from spikeassay.core.trials import split_unit, start_column, stop_column, trial_id_column
-from spikeassay.core.windows import find_windows
+from spikeassay.core.wording import counted
+from spikeassay.io.screening import without_noise
 from spikeassay.io.tables.column_roles import describes_trials
 
-_BIN = 0.01  # suggested when stored bins have no times
-_WINDOW = (0, 0.5)  # suggested when the trials have no ends
+_WINDOW = 0.5  # seconds; suggested when the trials have no ends, and are at least that far apart
+_MOST_TRIED = 4  # labels or events of one reading; a refusal that outlasts these is not about them
 _ANGLE_WORDS = ("deg", "°", "direction", "orientation", "angle", "theta")
-_ORDER_WORDS = ("repeat", "repetition", "block", "session", "index", "run", "split")
+_ORDER_WORDS = ("repeat", "repetition", "block", "session", "index", "run", "split", "epoch")
+_END_WORDS = ("off", "stop", "end")
 
 
-def as_words(options: Mapping[str, object]) -> list[str]:
-    """Write the options that have a value as the words of a command."""
-    words = []
-    for name, value in options.items():
-        if value is not None:
-            words += [as_flag(name), *map(str, value if isinstance(value, tuple) else [value])]
-    return words
+@dataclass(frozen=True, eq=False)
+class Command:
+    """A reading and a choice of responses that were found to work, and what they give."""
+
+    reading: Reading
+    choice: ResponseOptions
+    outcome: str
+
+
+@dataclass
+class Advisor:
+    """The search for commands. It keeps the refusals that it met, to explain a failure."""
+
+    source: Path
+    refusals: list[InputError] = field(default_factory=list)
+
+    def commands(self, readings: list[Reading]) -> list[Command]:
+        """Take each reading's best command, and then the best reading's others."""
+        searches = [self._commands(reading) for reading in readings]
+        best = [command for search in searches for command in islice(search, 1)]
+        distinct: dict[str, Command] = {}
+        for command in chain(best, *searches):
+            distinct.setdefault(shlex.join(self._words(command.reading, command.choice)), command)
+            if len(distinct) == MOST_OFFERED:
+                break
+        return list(distinct.values())
+
+    def lines(self, commands: list[Command], reading: Reading) -> list[str]:
+        """Print the commands, each with a new folder; or say why there are none."""
+        if reading.recording.spikes is None and reading.recording.responses is None:
+            return []
+        stem = f"{self.source.resolve().stem}_results"
+        names = (stem if n == 1 else f"{stem}_{n}" for n in count(1))
+        folders = (["--out", name] for name in names if not Path(name).exists())
+        if not commands and self.refusals:
+            return ["This cannot be analysed as it is:", bullet(str(self.refusals[0]))]
+        if not commands:
+            words = self._words(reading, ResponseOptions(label="COLUMN"))
+            if not (reading.options.trials or reading.options.intervals):
+                words[-2:-2] = ["--trials", "FILE"]
+            return [
+                "Nothing here holds repeated conditions. With a trial table that does:",
+                "  " + shlex.join([*words, *next(folders)]),
+            ]
+        lines = ["To analyse it:" if len(commands) == 1 else "To analyse it, the likeliest first:"]
+        for command in commands:
+            words = [*self._words(command.reading, command.choice), *next(folders)]
+            lines += [f"  # {command.outcome}", f"  {shlex.join(words)}"]
+        return lines
+
+    def _words(self, reading: Reading, choice: ResponseOptions) -> list[str]:
+        options = as_words(vars(reading.options)) + as_words(vars(choice))
+        return ["spikeassay", "analyze", str(self.source), *options]
+
+    def _commands(self, reading: Reading) -> Iterator[Command]:
+        recording = reading.recording
+        if recording.spikes is None and recording.responses is None:
+            return
+        own = recording.trials
+        candidates = sorted(
+            (
+                (score, name, str(label))
+                for name, table in (recording.interval_tables if own is None else {"": own}).items()
+                for label in table.columns
+                if (score := _label_score(table, label)) is not None
+            ),
+            key=lambda candidate: candidate[0],
+            reverse=True,
+        )
+        # A time, a repeat's number or a rare value is offered only for want of anything else.
+        candidates = [c for c in candidates if c[0][:2] == candidates[0][0][:2]][:_MOST_TRIED]
+        searches = [self._labelled(reading, name, label) for _, name, label in candidates]
+        for search in searches:
+            yield from islice(search, 1)
+        yield from chain(*searches[:1])
+
+    def _labelled(self, reading: Reading, table: str, label: str) -> Iterator[Command]:
+        """Yield the commands for one label, with each event that it could be aligned to."""
+        if table:
+            found = self._reread(reading, {"intervals": table}, is_guess=False)
+            if found is None:
+                return
+            reading = found
+        recording = reading.recording
+        trials = recording.require_trials()
+        period = _period(label, trials[label])
+        for timing in islice(_timings(recording, trials), _MOST_TRIED):
+            choice = ResponseOptions(label=label, period=period, **timing)
+            if command := self._tried(reading, choice):
+                yield command
+
+    def _tried(self, reading: Reading, choice: ResponseOptions) -> Command | None:
+        """Count the responses as ``analyze`` would, taking up what a refusal offers."""
+        try:
+            return Command(reading, choice, attempt(lambda: _outcome(reading.recording, choice)))
+        except Refusal as refusal:
+            self.refusals.append(refusal.error)
+            offers = refusal.offers
+        for offer in unset(reading.options, offers):
+            found = self._reread(reading, offer, is_guess=True)
+            if found and (command := self._tried(found, choice)):
+                return command
+        changes = unset(choice, offers)
+        if choice.window is None and (spikes := reading.recording.spikes) is not None:
+            changes.append({"window": _window(spikes, reading.recording, choice.event)})
+            self.refusals.pop()  # the next one says more than that a window is needed
+        elif choice.period is not None and not changes:
+            changes.append({"period": None})
+        tries = (self._tried(reading, replace(choice, **change)) for change in changes)
+        return next(filter(None, tries), None)
+
+    def _reread(self, reading: Reading, more: Options, *, is_guess: bool) -> Reading | None:
+        try:
+            found = find_readings(self.source, replace(reading.options, **more))[0]
+        except InputError as error:
+            self.refusals.append(error)
+            return None
+        return replace(found, guessed=reading.guessed | (more if is_guess else {}) | found.guessed)
+
+
+def _outcome(recording: Recording, choice: ResponseOptions) -> str:
+    """Say what an analysis would be given, so that a wrong reading shows."""
+    with logbook(private=True):
+        if recording.spikes is not None:
+            recording = replace(recording, spikes=without_noise(recording.spikes))
+        loaded = count_chosen("The source", None, recording, choice)
+        data = loaded.prepared()
+    return (
+        f"{counted(len(data.units), 'unit')}, {counted(data.design.n_trials, 'trial')}, "
+        f"{data.design.n_conditions:,} conditions of {' '.join(choice.label.split())}; "
+        f"mean response {float(loaded.responses.mean()):.3g}"
+    )
 
 
 def bullet(sentence: str) -> str:
     """Indent and wrap a sentence as an item of a list."""
-    return textwrap.fill(sentence, 100, initial_indent="  - ", subsequent_indent="    ")
-
-
-def lacks_bin_times(recording: Recording) -> bool:
-    """Whether the source holds counts in time bins, and does not say when those are."""
-    counts = recording.responses
-    return counts is not None and counts.ndim == 3 and "time" not in counts.coords
+    return textwrap.fill(
+        sentence,
+        100,
+        initial_indent="  - ",
+        subsequent_indent="    ",
+        break_on_hyphens=False,
+        break_long_words=False,
+    )
 
 
 def names_a_time(name: str) -> bool:
@@ -49,38 +191,6 @@ def names_a_time(name: str) -> bool:
     key, unit = split_unit(name)
     timed = key.endswith(("time", "times", "onset", "offset", "start", "stop"))
     return timed or (unit is not None and "deg" not in key)
-
-
-def advice(source: Path, recording: Recording, reading: ReadOptions) -> list[str]:
-    """Build the command from the trials, or from the interval table that suits best."""
-    if recording.spikes is None and recording.responses is None:
-        return []
-    if lacks_bin_times(recording):
-        reading = replace(reading, time_axis=(0, _BIN))
-    words = ["spikeassay", "analyze", str(source), *as_words(vars(reading))]
-    out = ["--out", f"{source.resolve().stem}_results"]
-    tables = {"": recording.trials} if recording.trials is not None else recording.interval_tables
-    candidates = [
-        (score, name, label)
-        for name, table in tables.items()
-        for label in table.columns
-        if (score := _label_score(table, label)) is not None
-    ]
-    if not candidates:
-        words += [] if reading.trials or reading.intervals else ["--trials", "FILE"]
-        return [
-            "Nothing here holds repeated conditions. With a trial table that does:",
-            "  " + shlex.join([*words, "--label", "COLUMN", *out]),
-        ]
-    _, name, label = max(candidates, key=lambda candidate: candidate[0])
-    period = _period(label, tables[name][label])
-    words += as_words({"intervals": name or None, "label": label, "period": period})
-    if recording.spikes is not None:
-        try:
-            words += _alignment(recording.spikes, tables[name])
-        except InputError as error:
-            return ["This cannot be analysed as it is:", bullet(str(error))]
-    return ["To analyse it:", "  " + shlex.join([*words, *out])]
 
 
 def _label_score(trials: pd.DataFrame, name: str) -> tuple[float, ...] | None:
@@ -103,7 +213,7 @@ def _label_score(trials: pd.DataFrame, name: str) -> tuple[float, ...] | None:
     )
 
 
-def _period(name: str, column: pd.Series) -> int | None:
+def _period(name: str, column: pd.Series) -> Literal[180, 360] | None:
     """Return the period of a label that looks like angles in degrees, spread round the circle."""
     words = name.casefold().replace("_", " ").split()
     named = any(word in name.casefold() for word in _ANGLE_WORDS) or {"dir", "ori"} & set(words)
@@ -117,17 +227,48 @@ def _period(name: str, column: pd.Series) -> int | None:
     return 180 if "ori" in name.casefold() else 360 if "dir" in name.casefold() else None
 
 
-def _alignment(spikes: Spikes, trials: pd.DataFrame) -> list[str]:
-    """Return the options that these trials need to be aligned, having tried them."""
-    event = None
-    if spikes.trial_ids is None and start_column(trials) is None:
-        numbers = trials.select_dtypes("number")
-        clocks = [n for n in numbers.columns if names_a_time(n) and numbers[n].nunique() > 1]
-        clocks.sort(key=lambda name: ("stim" not in name.casefold(), -numbers[name].count()))
-        event = next(iter(clocks), None)
-    try:
-        find_windows(spikes, trials, event=event)
-    except InputError:
-        find_windows(spikes, trials, event=event, window=_WINDOW)
-        return as_words({"event": event, "window": _WINDOW})
-    return as_words({"event": event})
+def _timings(recording: Recording, trials: pd.DataFrame) -> Iterator[Options]:
+    """Yield the events or windows to try: a stimulus's onset before the trial's start."""
+    spikes, counts = recording.spikes, recording.responses
+    if spikes is None or spikes.trial_ids is not None:
+        yield {}
+        if counts is not None and "time" in counts.coords and counts["time"][0] < 0:
+            after = counts["time"].to_numpy()
+            half = (after[1] - after[0]) / 2
+            if after[-1] > 0:
+                edges = after[after > 0][0] - half, after[-1] + half
+                yield {"window": tuple(round(float(edge), 9) + 0.0 for edge in edges)}
+        return
+    start, numbers = start_column(trials), trials.select_dtypes("number")
+    events = [
+        str(name)
+        for name, column in numbers.items()
+        if column.nunique() > column.count() / 2 > 0
+        and name not in (stop_column(trials), trial_id_column(trials))
+        and (names_a_time(str(name)) or name == start or _is_clock(column))
+    ]
+
+    def rank(name: str) -> tuple[object, ...]:
+        key = split_unit(name)[0]
+        is_end = any(word in key.removeprefix("stim") for word in _END_WORDS)
+        is_stimulus = "stim" in key and not is_end and numbers[name].count() > 0.8 * len(trials)
+        return not is_stimulus, name != start, is_end, -numbers[name].count()
+
+    for name in sorted(events, key=rank) or [start]:
+        yield {} if name == start else {"event": name}
+
+
+def _is_clock(column: pd.Series) -> bool:
+    """Whether a column rises as event times do, and not as the trials' numbers."""
+    times = column.dropna()
+    return times.is_monotonic_increasing and times.diff().median() != 1
+
+
+def _window(spikes: Spikes, recording: Recording, event: str | None) -> tuple[float, float]:
+    """Suggest half a second, or less if the next event comes sooner."""
+    trials = recording.require_trials()
+    column = event or start_column(trials)
+    if column is None or spikes.trial_ids is not None or split_unit(column)[1] not in (None, "s"):
+        return 0, _WINDOW
+    gaps = pd.to_numeric(trials[column], errors="coerce").drop_duplicates().sort_values().diff()
+    return 0, float(np.fmin(_WINDOW, max(np.floor(gaps.median() * 1000 + 1e-6) / 1000, 0.001)))

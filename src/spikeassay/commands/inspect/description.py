@@ -1,44 +1,41 @@
 """What is in a source, in plain text."""
 
 import shlex
-from dataclasses import replace
 from math import prod
 from pathlib import Path
-from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from spikeassay.commands.inspect.advice import (
-    advice,
-    as_words,
-    bullet,
-    lacks_bin_times,
-    names_a_time,
-)
+from spikeassay.commands.inspect.advice import Advisor, bullet, names_a_time
+from spikeassay.commands.inspect.readings import Reading, as_words, find_readings, spacing_unit
 from spikeassay.commands.shared.options import ReadOptions
-from spikeassay.core.errors import InputError
+from spikeassay.core.logbook import logbook
 from spikeassay.core.recording import Recording
 from spikeassay.core.responses import table_along
-from spikeassay.core.wording import counted, listed
-from spikeassay.io.arrays.layout import UnsettledError, summary
+from spikeassay.core.wording import counted, listed, span
+from spikeassay.io.arrays.cells import flatten_cells
+from spikeassay.io.arrays.choice import UnsettledError
+from spikeassay.io.arrays.names import summary
 from spikeassay.io.arrays.variables import list_variables
+from spikeassay.io.binary import Variable
 from spikeassay.io.formats import has_variables
 from spikeassay.io.screening import noise_column
-from spikeassay.io.source import read
 from spikeassay.io.tables.counts import NoUnitsError
 from spikeassay.io.tables.text import read_table
 
 _MOST_TALLIED = 8
 _MOST_VARIABLES = 40
+_MOST_LOADED = 2**24  # values of one variable, only to describe it
 _LONGEST_VALUE = 40  # characters
 
 
 def describe(source: Path, reading: ReadOptions) -> str:
-    """Describe a source, ending with an ``analyze`` command that fits it."""
-    listing = _variable_lines(source.expanduser())
+    """Describe a source, ending with up to three ``analyze`` commands that fit it."""
     try:
-        recording, guessed = _read_guessing(source, reading)
+        readings = find_readings(source, reading)
     except UnsettledError as error:
+        listing = _variable_lines(source.expanduser(), with_values=True)
         sections = [[str(source)], listing, ["This cannot be read as it is:", bullet(str(error))]]
     except NoUnitsError:
         table = Path(f"{source}:{reading.variable}") if reading.variable else source
@@ -49,59 +46,68 @@ def describe(source: Path, reading: ReadOptions) -> str:
             ["Give it beside the spikes:", command],
         ]
     else:
+        advisor = Advisor(source)
+        commands = advisor.commands(readings)
+        best = commands[0].reading if commands else readings[0]
+        recording = best.recording
         sections = [
             [str(source)],
-            listing,
+            _variable_lines(source.expanduser(), with_values=False),
             _unit_lines(recording),
             *_trial_sections(recording),
-            _note_lines(recording, guessed),
-            advice(source, recording, replace(reading, **guessed)),
+            _note_lines(best),
+            advisor.lines(commands, best),
         ]
     return "\n\n".join("\n".join(lines) for lines in sections if lines)
 
 
-def _read_guessing(source: Path, reading: ReadOptions) -> tuple[Recording, dict[str, Any]]:
-    """Read the source, trying the reader's own guess at whatever it asks for."""
-    guessed: dict[str, Any] = {}
-    asked = None
-    while True:
-        try:
-            options = vars(replace(reading, **guessed))
-            return read(source, **options, waveforms=False, keep_noise=True), guessed
-        except UnsettledError as error:
-            if error.guess.keys() <= guessed.keys():
-                raise
-            guessed, asked = guessed | error.guess, error
-        except InputError as error:
-            if asked is None:
-                raise
-            tried = shlex.join(as_words(guessed))
-            raise UnsettledError(f"{asked} With {tried}: {error}") from error
-
-
-def _note_lines(recording: Recording, guessed: dict[str, str]) -> list[str]:
+def _note_lines(reading: Reading) -> list[str]:
+    recording, guessed = reading.recording, reading.guessed
     notes = list(recording.notes)
     if recording.spikes is not None and (noise := noise_column(recording.spikes)):
         notes.append(f"Analyses leave out {counted(noise[1].sum(), 'unit')} labelled noise.")
     if guessed:
         guess = shlex.join(as_words(guessed))
         notes.append(f"The file does not say, so check this guess: {guess}.")
-    if lacks_bin_times(recording):
+    if spacing_unit(recording) == "samples" and reading.options.time_unit is None:
+        notes.append(
+            "The times are spaced like samples: give --time-unit samples and --sample-rate."
+        )
+    if "time_axis" in guessed:
         notes.append("The bins have no times: put their true start and width in --time-axis.")
     return ["Notes", *map(bullet, notes)] if notes else []
 
 
-def _variable_lines(path: Path) -> list[str]:
+def _variable_lines(path: Path, *, with_values: bool) -> list[str]:
     """List a Matlab or NumPy file's variables; of very many, the largest."""
     if not has_variables(path):
         return []
-    variables = list_variables(path)
+    with logbook(private=True):  # reading the file gives its notes again
+        variables = list_variables(path)
     by_size = sorted(
         variables, key=lambda n: ("spike" not in n.casefold(), -prod(variables[n].shape))
     )
     facts = {name: summary(v) for name, v in variables.items() if name in by_size[:_MOST_VARIABLES]}
+    if with_values:
+        facts = {name: fact + _content(variables[name]) for name, fact in facts.items()}
     rest = [f"  and {len(variables) - len(facts):,} more"] if len(facts) < len(variables) else []
     return [counted(len(variables), "variable"), *_aligned(facts), *rest]
+
+
+def _content(variable: Variable) -> str:
+    """Give the range of an array's numbers, or what its cells hold."""
+    if variable.kind not in ("numbers", "cells") or not 0 < prod(variable.shape) <= _MOST_LOADED:
+        return ""
+    values = variable.load()
+    if variable.kind == "numbers":
+        known = values[np.isfinite(values)]
+        ends = dict.fromkeys(f"{end:g}" for end in (known.min(), known.max())) if known.size else {}
+        return f": {' to '.join(ends) or 'blank'}"
+    if (cells := flatten_cells(values)) is None:
+        return ""
+    held = "numbers" if cells.are_numbers else "words" if cells.sizes.any() else "values"
+    sizes = span(cells.sizes.min(), cells.sizes.max())
+    return f": {counted(len(cells.arrays), 'array')} of {sizes} {held}"
 
 
 def _unit_lines(recording: Recording) -> list[str]:
@@ -164,8 +170,8 @@ def _summary(name: str, column: pd.Series) -> str:
         return "blank"
     kind = "text" if column.dtype.kind not in "iuf" else "time" if names_a_time(name) else "number"
     if kind != "text" and (len(tally) > _MOST_TALLIED or kind == "time"):
-        span = f"{column.min():g} to {column.max():g}"
-        return f"{kind}, {counted(len(tally), 'value')}: {span}{blank}"
+        reach = f"{column.min():g} to {column.max():g}"
+        return f"{kind}, {counted(len(tally), 'value')}: {reach}{blank}"
     shown = (
         f"{value:g} ({n:,})" if isinstance(value, float) else f"{_short(value)} ({n:,})"
         for value, n in (tally if kind == "text" else tally.sort_index()).items()

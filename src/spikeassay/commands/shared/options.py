@@ -82,6 +82,9 @@ class ReadOptions(ClockOptions):
     axes
         Its axes in order, as in "trial,unit,time". Names other than unit, time and spike become
         trial columns.
+    columns
+        The columns of a plain matrix in the source or its trials, as in "side,onset"; of two, as
+        in "spikes=unit,time;trials=side,onset".
     time_axis
         START WIDTH of its time bins, in seconds about the event.
     """
@@ -90,6 +93,7 @@ class ReadOptions(ClockOptions):
     intervals: str | None = None
     variable: str | None = None
     axes: str | None = None
+    columns: str | None = None
     time_axis: tuple[float, float] | None = None
 
 

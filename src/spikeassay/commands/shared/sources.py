@@ -140,11 +140,12 @@ def load(
                 labels = relabel(trials, find_name(choice.label, trials, what="trial column"))
                 own = replace(choice, label=str(labels.name))
                 recording = recording.with_trial_column(own.label, labels.to_numpy())
-            loaded.append(_counted(name, about, recording, own))
+            loaded.append(count_chosen(name, about, recording, own))
     return loaded
 
 
-def _counted(name: str, about: str | None, whole: Recording, choice: ResponseOptions) -> Loaded:
+def count_chosen(name: str, about: str | None, whole: Recording, choice: ResponseOptions) -> Loaded:
+    """Choose a recording's trials and units, and count their responses."""
     chosen = select(whole, choice.where or (), units=choice.units)
     find_name(choice.label, chosen.trial_table(), what="trial column")
     if (counts := chosen.responses) is None:

@@ -1,6 +1,6 @@
 """The variables of a Matlab file. A struct's fields are variables too: ``session.spikes.times``.
 
-Arrays keep Matlab's axes. A field of a struct array is a cell array of that array's shape.
+Arrays keep Matlab's axes.
 """
 
 import struct
@@ -8,13 +8,13 @@ import zlib
 from collections.abc import Iterator
 from math import prod
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from spikeassay.core.arrays import Array
 from spikeassay.core.limits import check_bytes
-from spikeassay.io.binary import Variable, Variables, kind_of, refusing_damage
+from spikeassay.io.arrays.mat_objects import object_variables
+from spikeassay.io.arrays.structs import flatten
+from spikeassay.io.binary import Variables, refusing_damage
 
 # From MathWorks's description of version 5: types of elements, classes of arrays, and a flag.
 _HEADER_BYTES = 128
@@ -40,34 +40,16 @@ def _version_5(path: Path, order: str) -> Variables:
     from scipy.io import loadmat
 
     _check_file(path, order)
+    loaded = loadmat(path, appendmat=False)
+    # Matlab keeps the content of objects apart, and SciPy hands that over undecoded.
+    if "__function_workspace__" in loaded and (decoded := object_variables(path)):
+        return decoded
     return {
         name: variable
-        for top, value in loadmat(path, appendmat=False).items()
+        for top, value in loaded.items()
         if not top.startswith("__")
-        for name, variable in _flatten(path, top, value)
+        for name, variable in flatten(path, top, value)
     }
-
-
-def _flatten(path: Path, name: str, value: Any) -> Iterator[tuple[str, Variable]]:
-    if hasattr(value, "toarray"):
-
-        def dense() -> Array:
-            check_bytes(f"{path}, {name}", prod(value.shape) * 8)
-            with refusing_damage(f"{path}, {name}", "sparse matrix"):
-                columns = value.tocsc()
-                columns.check_format()
-                return np.asarray(columns.toarray())
-
-        yield name, Variable(value.shape, kind_of(value.dtype), dense)
-    elif type(value) is not np.ndarray:  # SciPy's classes for tables, strings and functions
-        yield str(name), Variable((), "object", lambda: np.empty(0, "V1"))
-    elif value.dtype.names:
-        for field in value.dtype.names:
-            inner = value[field].flat[0] if value.size == 1 else value[field]
-            yield from _flatten(path, f"{name}.{field}", inner)
-    else:
-        kind = "cells" if value.dtype == object else kind_of(value.dtype)
-        yield name, Variable(value.shape, kind, lambda: value)
 
 
 def _check_file(path: Path, order: str) -> None:

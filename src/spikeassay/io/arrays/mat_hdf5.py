@@ -10,21 +10,50 @@ import numpy as np
 
 from spikeassay.core.arrays import Array
 from spikeassay.core.limits import check_bytes
+from spikeassay.io.arrays.mat_objects import object_variables
+from spikeassay.io.arrays.structs import cell_array, flatten, struct_array
 from spikeassay.io.binary import Kind, Variable, Variables, kind_of, refusing_damage
 from spikeassay.io.hdf5 import Node, children, load_dataset, place_of
 
 _UNREADABLE = np.empty(1, "V1")
+_DEEPEST = 32  # cells within cells; in a damaged file, one may hold itself
 
 
 def hdf5_variables(path: Path) -> Variables:
-    """List the variables without reading their values."""
+    """List the variables. Only objects, and cells that hold structs, are read for that."""
+    variables: Variables = {}
     with h5py.File(path, "r", locking=False) as file:
-        return {node.name[1:].replace("/", "."): _variable(path, node) for node in _walk(file)}
+        with_objects = set()
+        for node in _walk(file):
+            name, kind = node.name[1:].replace("/", "."), _kind(node)
+            content = _first_content(file, node)
+            if "MATLAB_object_decode" in content.attrs:
+                with_objects.add(name.partition(".")[0])
+            if kind == "cells" and _is_struct(content):
+                variables.update(flatten(path, name, _value(file, node, [0])))
+            else:
+                load = partial(_load, path, node.name)
+                variables[name] = Variable(_shape(node, kind), kind, load)
+    if with_objects and (decoded := object_variables(path, sorted(with_objects))):
+        others = {n: v for n, v in variables.items() if n.partition(".")[0] not in with_objects}
+        return others | decoded
+    return variables
 
 
-def _variable(path: Path, node: Node) -> Variable:
-    kind = _kind(node)
-    return Variable(_shape(node, kind), kind, partial(_load, path, node.name))
+def _first_content(file: h5py.File, node: Node, depth: int = 0) -> Node:
+    """Descend through cells to the first thing that is not empty."""
+    if _kind(node) == "cells" and not node.attrs.get("MATLAB_empty") and depth < _DEEPEST:
+        for ref in load_dataset(node).flat:
+            inner = _first_content(file, file[ref], depth + 1)
+            if _kind(inner) != "cells" and not inner.attrs.get("MATLAB_empty"):
+                return inner
+            if _kind(inner) == "cells" and depth + 1 == _DEEPEST:
+                raise ValueError("its cells are nested without end")
+    return node
+
+
+def _is_struct(node: Node) -> bool:
+    return isinstance(node, h5py.Group) and _is_class(node, b"struct")
 
 
 def _walk(group: h5py.Group) -> Iterator[Node]:
@@ -73,6 +102,8 @@ def _load(path: Path, name: str) -> Array:
 def _value(file: h5py.File, node: Node, total: list[int]) -> Array:
     """Read a node; `total` counts the bytes of all the cells so far."""
     kind = _kind(node)
+    if _is_struct(node):
+        return _struct(file, node, total)
     if kind == "object":
         return _UNREADABLE
     if isinstance(node, h5py.Group):
@@ -84,10 +115,20 @@ def _value(file: h5py.File, node: Node, total: list[int]) -> Array:
     values = load_dataset(node).T
     if kind == "cells":
         cells = (_value(file, file[ref], total) for ref in values.flat)
-        return np.fromiter(cells, object, values.size).reshape(values.shape)
+        return cell_array(cells, values.shape)
     if kind == "text" and values.dtype.kind == "u":  # Matlab's characters are UTF-16 code units
         return np.array([row.astype("<u2").tobytes().decode("utf-16-le") for row in values])
     return values
+
+
+def _struct(file: h5py.File, group: h5py.Group, total: list[int]) -> Array:
+    """In an array of structs, each field is stored as cells that have no class of their own."""
+    fields = {}
+    for name, node in children(group):
+        value = _value(file, node, total)
+        is_spread = _kind(node) == "cells" and "MATLAB_class" not in node.attrs
+        fields[name] = value if is_spread else cell_array([value], (1, 1))
+    return struct_array(fields)
 
 
 def _dense(node: h5py.Group) -> Array:

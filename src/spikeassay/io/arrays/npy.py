@@ -1,5 +1,6 @@
 """NumPy's ``.npy`` and ``.npz`` files. Nothing is unpickled."""
 
+from collections.abc import Callable
 from functools import partial
 from math import prod
 from pathlib import Path
@@ -27,19 +28,35 @@ def map_array(path: Path) -> Array:
 def npy_variables(path: Path) -> Variables:
     """The one array of a ``.npy`` file, named as the file is."""
     array = map_array(path)
-    return {path.stem: Variable(array.shape, kind_of(array.dtype), lambda: array)}
+    return _variables(path.stem, array.shape, array.dtype, lambda: array)
 
 
 def npz_variables(path: Path) -> Variables:
     """List the arrays of an ``.npz`` file from their headers alone."""
-    variables = {}
+    variables: Variables = {}
     with refusing_damage(path, ".npz file"), ZipFile(path) as archive:
         for member in archive.infolist():
             with archive.open(member) as file:
                 shape, dtype = _header(file)
             load = partial(_unpack, path, member, shape, dtype)
-            variables[member.filename.removesuffix(".npy")] = Variable(shape, kind_of(dtype), load)
+            variables |= _variables(member.filename.removesuffix(".npy"), shape, dtype, load)
     return variables
+
+
+def _variables(
+    name: str, shape: tuple[int, ...], dtype: np.dtype, load: Callable[[], Array]
+) -> Variables:
+    """The fields of a record array are variables, as those of a struct are."""
+    if not dtype.names:
+        return {name: Variable(shape, kind_of(dtype), load)}
+    return {
+        f"{name}.{field}": Variable(
+            shape + dtype[field].shape,
+            kind_of(dtype[field].base),
+            partial(lambda key: load()[key], field),
+        )
+        for field in dtype.names
+    }
 
 
 def _header(file: IO[bytes]) -> tuple[tuple[int, ...], np.dtype]:

@@ -1,31 +1,30 @@
 """Trial and unit tables, made of the vectors that a file keeps beside its data."""
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Collection
 
 import numpy as np
 import pandas as pd
 
-from spikeassay.core.arrays import Array, Floats
+from spikeassay.core.arrays import Array
 from spikeassay.core.limits import MAX_TRIALS
-from spikeassay.core.trials import TICKS_PER_SECOND, split_unit, start_column
-from spikeassay.io.arrays.layout import leaf, parent
+from spikeassay.core.trials import start_column
+from spikeassay.io.arrays.cells import Cells, flatten_cells
+from spikeassay.io.arrays.columns import split_matrix
+from spikeassay.io.arrays.names import COUNTS, EVENT_TIMES, key, leaf, parent
 from spikeassay.io.binary import Variables, widened
 from spikeassay.io.encoding import to_words
 
 Columns = dict[str, pd.Series]
-_TIME_AXIS = re.compile(
-    r"t|times?|time(axis|bins|vec|vector)|(bin|time)?(cent(er|re)s|edges)|bintimes"
-)
-EVENT_NAME = re.compile("time|onset|offset|start|stop|event")
+
+_WIDEST_LABELS = 32  # columns; a wider matrix with a row a trial holds a signal, not labels
 
 
 def as_column(values: Array, place: str) -> pd.Series | None:
     """Make a column of a vector of numbers or words, or of cells that hold one each."""
     if values.dtype == object:
-        cells = list(values.flat)
-        if not all(isinstance(c, np.ndarray) and c.size < 2 for c in cells):
+        cells = [_innermost(cell) for cell in values.flat]
+        if any(cell.size > 1 for cell in cells):
             return None
         kinds = {cell.dtype.kind for cell in cells if cell.size}
         if not kinds or not (kinds <= set("biuf") or kinds == {"U"}):
@@ -35,6 +34,12 @@ def as_column(values: Array, place: str) -> pd.Series | None:
     if values.dtype.kind in "US":
         return pd.Series([word or None for word in to_words(values.tolist(), place)], dtype="str")
     return pd.Series(widened(values)) if values.dtype.kind in "biuf" else None
+
+
+def _innermost(cell: object) -> Array:
+    while isinstance(cell, np.ndarray) and cell.dtype == object and cell.size == 1:
+        cell = cell.flat[0]
+    return np.empty(0) if cell is None else np.asanyarray(cell)
 
 
 def vectors(
@@ -47,9 +52,70 @@ def vectors(
             continue
         length = max(variable.lengths, default=1)
         fits = 0 < length <= MAX_TRIALS and (lengths is None or length in lengths)
-        if fits and (column := as_column(variable.load(), name)) is not None:
+        if not fits:
+            continue
+        values = variable.load()
+        column = as_column(values, name)
+        if column is None and variable.kind == "cells":
+            column = _shared_vector(values, name)
+        if column is not None:
             columns[name] = column
     return columns
+
+
+def _shared_vector(cells: Array, place: str) -> pd.Series | None:
+    """Return the vector of which every cell has a copy, as ``neurons(i).direction`` may."""
+    shapes = {np.shape(cell) for cell in cells.flat}
+    if cells.size < 2 or len(shapes) > 1 or sum(n != 1 for n in shapes.pop()) != 1:
+        return None
+    first, *others = (as_column(np.asanyarray(cell), place) for cell in cells.flat)
+    return first if first is not None and all(first.equals(c) for c in others) else None
+
+
+def matrix_columns(variables: Variables, length: int, skip: Collection[str]) -> Columns:
+    """Number the columns of the narrow matrices of labels that have `length` rows."""
+    columns = {}
+    for name, matrix in variables.items():
+        is_narrow = len(matrix.shape) == 2 and 1 < matrix.shape[1] <= _WIDEST_LABELS
+        are_labels = matrix.kind != "object" and name not in skip and not COUNTS.search(key(name))
+        if is_narrow and are_labels and matrix.shape[0] == length:
+            numbered = [f"{name}_{n + 1}" for n in range(matrix.shape[1])]
+            columns |= vectors(split_matrix(matrix, numbered), [])
+    return columns
+
+
+def fields_beside(variables: Variables, name: str, cells: Cells) -> Columns:
+    """Load the other fields of nested structs, such as ``s{i}{j}.depth``: a value for each cell."""
+    columns = {}
+    for other, variable in variables.items():
+        if other == name or variable.kind != "cells" or not parent(other) == parent(name) != "":
+            continue
+        if sum(length != 1 for length in cells.shape) < 2:  # a plain vector
+            continue
+        field = flatten_cells(variable.load())
+        if field is not None and np.array_equal(field.positions, cells.positions):
+            values = np.fromiter(field.arrays, object, len(field.arrays))
+            if (column := as_column(values, other)) is not None:
+                columns[other] = column
+    return columns
+
+
+def with_constant(table: pd.DataFrame, columns: Columns, rows: Array) -> pd.DataFrame:
+    """Add the columns that have one value for each row of the table; `rows` says whose each is."""
+    for name, column in columns.items():
+        groups = column.groupby(rows)
+        if leaf(name) not in table and groups.nunique().max() == 1:
+            table = table.assign(**{leaf(name): groups.first().reindex(range(len(table))).array})
+    return table
+
+
+def even_step(column: pd.Series) -> float | None:
+    """Return the step of a vector that rises evenly."""
+    if column.dtype.kind not in "iuf" or len(column) < 2:
+        return None
+    steps = np.diff(column.to_numpy(np.float64))
+    step = float(steps.mean())
+    return step if step > 0 and np.ptp(steps) <= 1e-3 * step else None
 
 
 def as_table(columns: Columns, index: pd.Index) -> pd.DataFrame:
@@ -57,17 +123,6 @@ def as_table(columns: Columns, index: pd.Index) -> pd.DataFrame:
     uses = Counter(map(leaf, columns))
     named = {leaf(n) if uses[leaf(n)] == 1 else n: column.array for n, column in columns.items()}
     return pd.DataFrame(named, index=index)
-
-
-def unit_table(columns: Columns, data: str, n_units: int, first: int) -> pd.DataFrame:
-    """Take the vectors with a value a unit. A lone value counts only within the data's struct."""
-    home = data.partition(".")[0]
-    own = {
-        name: column
-        for name, column in columns.items()
-        if len(column) == n_units and (n_units > 1 or parent(name) == home)
-    }
-    return as_table(own, pd.RangeIndex(first, first + n_units))
 
 
 def factor_table(columns: Columns, factors: pd.DataFrame, first: int) -> pd.DataFrame:
@@ -106,7 +161,7 @@ def event_tables(columns: Columns, n_units: int) -> dict[str, pd.DataFrame]:
             for name in numbers.columns
             if numbers[name].dropna().is_monotonic_increasing and numbers[name].nunique() > 1
         ]
-        named = [name for name in clocks if EVENT_NAME.search(name.casefold())]
+        named = [name for name in clocks if EVENT_TIMES.search(key(name))]
         if (
             named
             or (length > 1 and start_column(table))
@@ -114,21 +169,3 @@ def event_tables(columns: Columns, n_units: int) -> dict[str, pd.DataFrame]:
         ):
             tables[home if home and home not in tables else [*named, *clocks, *table][0]] = table
     return tables
-
-
-def bin_times(columns: Columns, n_bins: int) -> tuple[str, Floats] | None:
-    """Find an evenly spaced vector that is named as the time axis, and return bin centres."""
-    for name, column in columns.items():
-        key, unit = split_unit(leaf(name))
-        if not _TIME_AXIS.fullmatch(key) or column.dtype.kind not in "if" or unit == "samples":
-            continue
-        times = column.to_numpy(np.float64) / TICKS_PER_SECOND[unit or "s"]
-        if len(times) not in (n_bins, n_bins + 1) or len(times) < 2:
-            continue
-        width = (times[-1] - times[0]) / (len(times) - 1)
-        # Steps of a second or more are more likely milliseconds or bin numbers.
-        if not 0 < width < (np.inf if unit else 1) or np.ptp(np.diff(times)) > 1e-3 * width:
-            continue
-        centred = len(times) == n_bins and ("cent" in key or abs(times[0] / width % 1 - 0.5) < 0.01)
-        return name, times[0] + (np.arange(n_bins) + 0.5 * (not centred)) * width
-    return None

@@ -1,6 +1,7 @@
 """Recordings in Matlab and NumPy files: spike times or counts, beside vectors that label them."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Collection
+from dataclasses import replace
 from math import prod
 from pathlib import Path
 
@@ -8,43 +9,35 @@ import numpy as np
 import pandas as pd
 
 from spikeassay.core.arguments import argument
-from spikeassay.core.arrays import Array, Floats
-from spikeassay.core.errors import InputError, find_name
+from spikeassay.core.arrays import Array
+from spikeassay.core.errors import InputError
 from spikeassay.core.limits import check_size
 from spikeassay.core.logbook import note
 from spikeassay.core.recording import Recording
-from spikeassay.core.responses import TRIAL_ORDER, make_responses
-from spikeassay.core.spikes import Spikes
-from spikeassay.core.trials import split_unit, to_seconds
 from spikeassay.core.wording import counted, listed
 from spikeassay.io import screening
-from spikeassay.io.arrays import layout, tables
-from spikeassay.io.arrays.layout import Cells, UnsettledError, leaf
+from spikeassay.io.arrays import choice, clock, names, tables
+from spikeassay.io.arrays.axes import Axes, Evidence, guess_axes, long_axes, name_axes, parse_axes
+from spikeassay.io.arrays.cells import Cells, ascend, flatten_cells, stack_cells, unpadded
+from spikeassay.io.arrays.columns import (
+    Matrices,
+    name_columns,
+    refuse_unused,
+    spike_columns,
+    split_matrix,
+)
+from spikeassay.io.arrays.counts import read_counts
 from spikeassay.io.arrays.mat import mat_variables
 from spikeassay.io.arrays.npy import npy_variables, npz_variables
+from spikeassay.io.arrays.programs import read_program
+from spikeassay.io.arrays.source import Source
+from spikeassay.io.arrays.spikes import read_list, read_trains
+from spikeassay.io.arrays.structs import indexed, pick_entry
 from spikeassay.io.binary import Variables
 from spikeassay.io.hints import Hints
 from spikeassay.io.rolls import ROLLS_VARIABLES, read_infom
-from spikeassay.io.tables.counts import join_trials, trial_clock
 
-
-@dataclass(frozen=True)
-class _Source:
-    """The variable being read, with the others in its file."""
-
-    path: Path
-    variables: Variables
-    name: str
-    hints: Hints
-
-    @property
-    def place(self) -> str:
-        return f"{self.path}, {self.name}"
-
-    @property
-    def first(self) -> int:
-        """Units and trials are numbered as the file's own language indexes them."""
-        return int(self.path.suffix.lower() == ".mat")
+_ENOUGH_ROWS = 200  # to tell padded spike times from counts
 
 
 def list_variables(path: Path) -> Variables:
@@ -55,259 +48,220 @@ def list_variables(path: Path) -> Variables:
 
 def read_variables(path: Path, hints: Hints) -> Recording:
     """Read the variable that holds the data, with the others as trial and unit columns."""
-    variables = list_variables(path)
+    variables, unused = name_columns(path, list_variables(path), hints.columns)
+    refuse_unused(path, unused)
     if hints.variable is None and variables.keys() & ROLLS_VARIABLES:
         return read_infom(path, variables, hints)
-    axes = layout.parse_axes(hints.axes)
-    name = layout.choose_variable(path, variables, hints.variable, axes)
-    source = _Source(path, variables, name, hints)
-    variable = variables[name]
-    if axes is None and len(variable.lengths) == 1 and layout.unit_id_variable(variables, name):
-        axes = ("spike",) if variable.kind == "numbers" else None
-    if variable.kind == "cells":
-        recording = _read_cells(source, axes)
-    else:
-        guess = layout.guess_axes(variables, variable.shape, is_cells=False)
-        is_times = guess == ("trial",) and "count" not in name.casefold()
-        named = layout.name_axes(
-            source.place, variable.shape, axes, ("spike",) if is_times else guess
-        )
-        recording = (_read_times if "spike" in named else _read_counts)(source, named)
+    if hints.variable is not None:
+        variables, name = pick_entry(path, variables, hints.variable)
+        hints = replace(hints, variable=name)
+    recording = read_program(path, variables, hints) or _read(path, variables, hints)
     return replace(recording, files=(path,))
 
 
-def read_trial_variables(path: Path) -> pd.DataFrame:
-    """Make a trial table of a file's vectors, taking the length that most of them share."""
-    columns = tables.vectors(list_variables(path), [])
+def read_trial_variables(path: Path, named: Matrices) -> tuple[pd.DataFrame, Matrices]:
+    """Make a trial table of a file's vectors, taking the length that most of them share.
+
+    `named` names the columns of matrices; those that are not in this file come back.
+    """
+    variables, unused = name_columns(path, list_variables(path), named)
+    matrices = [v for v in variables.values() if len(v.shape) == len(v.lengths) == 2]
+    if len(matrices) == 1 and not any(len(v.lengths) == 1 for v in variables.values()):
+        numbered = [f"column_{n + 1}" for n in range(min(matrices[0].shape))]
+        variables = split_matrix(matrices[0], numbered)
+        note(f"Numbered the columns of {path.name}. Name them with {argument('columns')}.")
+    columns = tables.vectors(variables, [])
     tally = pd.Series([len(c) for c in columns.values() if len(c) > 1]).value_counts()
     if tally.empty or (tally == tally.max()).sum() > 1:
         raise InputError(
             f"{path} has no one set of vectors with a value a trial. Save only those, or a table."
         )
-    chosen = {name: column for name, column in columns.items() if len(column) == tally.index[0]}
+    length = int(tally.index[0])
+    chosen = {name: column for name, column in columns.items() if len(column) == length}
+    chosen |= tables.matrix_columns(variables, length, [])
     note(f"Took {listed(chosen)} of {path.name} as the trial table.")
-    return tables.as_table(chosen, pd.RangeIndex(tally.index[0]))
+    return tables.as_table(chosen, pd.RangeIndex(length)), unused
 
 
-def _read_cells(source: _Source, axes: tuple[str, ...] | None) -> Recording:
-    cells = layout.flatten_cells(source.variables[source.name].load())
-    if cells is None:
-        raise InputError(
-            f"{source.place} has cells that are not vectors of spike times. Name another "
-            "variable, or join matrices of counts into one array with cat."
+def _read(path: Path, listed_variables: Variables, hints: Hints) -> Recording:
+    axes = parse_axes(hints.axes)
+    variables, name = choice.choose_variable(path, listed_variables, hints.variable, axes)
+    members = [] if name in listed_variables else choice.family_members(listed_variables, name)
+    source = Source(path, variables, name, hints, [names.leaf(member) for member in members])
+    variable = source.variable
+    if variable.kind == "cells":
+        return _read_cells(source, axes)
+    check_size(source.place, counts=prod(variable.shape))
+    if len(variable.lengths) < 2 and axes in (None, ("spike",)) and _is_list(source, axes):
+        return read_list(source)
+    if axes is None and (orders := spike_columns(variable)):
+        prefix = f"{name}=" if hints.trials is not None or len(variables) > 1 else ""
+        raise choice.UnsettledError(
+            f"{source.place} seems to have a row for each spike. Name its columns, as in "
+            f"{choice.either('columns', [prefix + order for order in orders])}; or, if it holds "
+            f"counts, its axes with {argument('axes')}."
         )
-    guess = layout.guess_axes(source.variables, cells.shape, is_cells=True)
+    return _read_array(source, np.atleast_1d(variable.load()), axes)
+
+
+def _is_list(source: Source, axes: Axes | None) -> bool:
+    """Whether a vector lists spikes, and others give each one's unit or trial."""
+    variables, name = source.variables, source.name
+    if axes is None and "count" in names.key(name):
+        return False
+    if trial := names.companion(variables, name, names.TRIAL_IDS):
+        numbers = tables.as_column(variables[trial].load(), trial)
+        if numbers is not None and not numbers.is_unique:
+            return True
+    return names.companion(variables, name, names.UNIT_IDS) is not None
+
+
+def _read_cells(source: Source, axes: Axes | None) -> Recording:
+    cells = flatten_cells(source.variable.load())
+    if cells is not None and cells.are_numbers and _hold_trains(source, cells, axes):
+        return _read_trains(source, cells, axes)
+    if cells is not None and not cells.sizes.any():
+        return _read_trains(source, cells, axes)
+    stacked = stack_cells(source.place, cells) if cells and cells.are_numbers else None
+    if cells is None or stacked is None:
+        raise InputError(
+            f"{source.place} has cells that are not all vectors, or all matrices, of numbers at "
+            "one depth. Name another variable."
+        )
+    values, ragged = stacked
+    return _read_array(source, values, axes, [*ragged, *_ragged_axes(cells)])
+
+
+def _hold_trains(source: Source, cells: Cells, axes: Axes | None) -> bool:
+    """Whether each cell holds spike times, rather than counts."""
+    if not cells.are_vectors:
+        return False
+    n_names = (len(cells.shape), len(long_axes(cells.shape)) or 1)
+    sample = cells.sample()
+    if axes is not None and axes[-1] != "time":
+        is_counted = not sample and names.COUNTS.search(names.key(source.name))
+        is_counted = is_counted and not choice.is_named_as_spikes(source.name)
+        one_more = len(axes) == n_names[1] + 1 and sample and not ascend(sample)
+        return axes[-1] == "spike" or (len(axes) in n_names and not is_counted and not one_more)
+    # Counts repeat their values, and times seldom do.
+    are_distinct = not sample or np.mean([len(np.unique(v)) / len(v) for v in sample]) > 0.8
+    has_trials = names.companion(source.variables, source.name, names.TRIAL_IDS)
+    if choice.is_named_as_spikes(source.name) or has_trials:
+        return bool(are_distinct or ascend(sample) or (has_trials and "time" in source.name))
+    return ascend(sample) or (not sample and not names.COUNTS.search(names.key(source.name)))
+
+
+def _read_trains(source: Source, cells: Cells, axes: Axes | None) -> Recording:
     if axes is not None:  # the vectors themselves need no name
         axes = (axes[:-1] if axes[-1] in ("spike", "time") else axes) or None
-    if axes is None and guess == ("unit",):
-        axes = guess
-        note(f"Took each cell of {source.name} as one unit's spike times.")
-    named = layout.name_axes(source.place, cells.shape, axes, guess)
+    if axes is None:
+        _refuse_separate_recordings(source, cells)
+        evidence = _train_evidence(source, cells)
+        best = next(iter(guess_axes(source, evidence)), None)
+        # Groups of unequal size that fill one long stretch of time can only be groups of units.
+        are_groups = evidence.are_long and len(cells.arrays) < prod(cells.shape)
+        if best == ("unit",) or (best == ("tetrode", "unit") and are_groups and _overlap(cells)):
+            axes = best
+            note(f"Took each cell of {source.name} as one unit's spike times.")
+    named = name_axes(
+        source.place, cells.shape, axes, lambda: guess_axes(source, _train_evidence(source, cells))
+    )
     if named.keys() & {"spike", "time"}:
         raise InputError(
             f"{source.place} holds spike times, so it has no time axis. Mend {argument('axes')}."
         )
-    return _from_cells(source, cells, named)
+    return read_trains(source, cells, named)
 
 
-def _read_times(source: _Source, axes: dict[str, int]) -> Recording:
-    """Read a vector of all spikes, or an array whose trains are padded to one length."""
-    variable = source.variables[source.name]
-    check_size(source.place, spikes=prod(variable.shape))
-    ids = layout.unit_id_variable(source.variables, source.name) if len(axes) == 1 else None
-    if ids is not None:
-        return _from_events(source, ids)
-    values = np.moveaxis(np.atleast_1d(variable.load()), axes["spike"], -1)
-    others = {name: axis - (axis > axes["spike"]) for name, axis in axes.items() if name != "spike"}
-    rows = values.reshape(-1, values.shape[-1])
-    has_nan = np.isnan(rows).any()
-    trains = [row[~np.isnan(row)] if has_nan else np.trim_zeros(row, "b") for row in rows]
-    if any((train[1:] < train[:-1]).any() for train in trains):
+def _refuse_separate_recordings(source: Source, cells: Cells) -> None:
+    """Entries of a struct array that each describe their own trials were not recorded together."""
+    if not _ragged_axes(cells) or not (home := names.parent(source.name)):
+        return
+    n_trials = np.bincount(cells.positions[:, long_axes(cells.shape)[0]])
+    for name, field in source.variables.items():
+        if name == source.name or names.parent(name) != home or field.lengths != n_trials.shape:
+            continue
+        entries = field.load().ravel() if field.kind == "cells" else []
+        rows = [
+            n in e.shape and e.dtype != object
+            for e, n in zip(entries, n_trials, strict=False)
+            if np.ndim(e)
+        ]
+        if len(rows) == len(n_trials) and all(rows):
+            raise choice.UnsettledError(
+                f"{source.place}: each of the {len(n_trials):,} entries has its own trials, from "
+                f"{n_trials.min():,} to {n_trials.max():,}, which {name} describes. Read one at a "
+                f"time, with an index in {argument('variable')}, such as {indexed(source.name)}."
+            )
+
+
+def _train_evidence(source: Source, cells: Cells) -> Evidence:
+    check_size(source.place, counts=prod(cells.shape))
+    counts = np.full(cells.shape, np.nan)
+    counts[tuple(cells.positions.T)] = cells.sizes
+    trains = [train.astype(np.float64) for train in cells.sample()] or [np.zeros(2)]
+    unit = source.time_unit or clock.likely_unit(
+        np.concatenate([np.diff(t[:1000]) for t in trains])
+    )
+    ticks = {"s": 1, "ms": 1e3, "us": 1e6}.get(unit, source.hints.sample_rate or 3e4)
+    are_long = np.median([np.ptp(t) for t in trains]) > screening.LONGEST_LIKELY_TRIAL * ticks
+    return Evidence(counts, _ragged_axes(cells), are_trains=True, are_long=bool(are_long))
+
+
+def _ragged_axes(cells: Cells) -> list[int]:
+    """The innermost axis of nested cells that do not fill their grid."""
+    long = long_axes(cells.shape)
+    return long[-1:] if len(long) > 1 and len(cells.arrays) < prod(cells.shape) else []
+
+
+def _overlap(cells: Cells) -> bool:
+    """Whether all the outer cells have spikes during one stretch of time."""
+    filled = cells.sizes > 0
+    spans = pd.DataFrame([(a.min(), a.max()) for a in cells.arrays if a.size])
+    groups = spans.groupby(cells.positions[filled, long_axes(cells.shape)[0]])
+    return bool(groups[0].min().max() < groups[1].max().min())
+
+
+def _read_array(
+    source: Source, values: Array, axes: Axes | None, ragged: Collection[int] = ()
+) -> Recording:
+    """Read counts, or trains of spike times that are padded to one length."""
+    named = name_axes(source.place, values.shape, axes, lambda: _guess(source, values, ragged))
+    if "spike" not in named:
+        return read_counts(source, values, named)
+    check_size(source.place, spikes=values.size)
+    cells = _padded_trains(values, named["spike"])
+    if any((train[1:] < train[:-1]).any() for train in cells.arrays):
         raise InputError(
             f"{source.place} does not ascend, as one unit's spike times would. Check "
             f'{argument("axes")}, or save each spike\'s unit in a variable "unit" of that length.'
         )
-    if padding := values.size - sum(map(len, trains)):
+    if padding := values.size - cells.sizes.sum():
         note(f"Took {counted(padding, 'NaN or closing zero')} as padding.")
-    shape = values.shape[:-1] or (1,)
-    return _from_cells(source, Cells(trains, np.argwhere(np.ones(shape)), shape), others)
+    others = {n: axis - (axis > named["spike"]) for n, axis in named.items() if n != "spike"}
+    return read_trains(source, cells, others)
 
 
-def _from_events(source: _Source, ids_name: str) -> Recording:
-    times = source.variables[source.name].load().ravel()
-    ids = tables.as_column(source.variables[ids_name].load(), ids_name)
-    if ids is None or ids.hasnans:
-        raise InputError(f"{source.path}, {ids_name} has blanks. Give every spike a unit.")
-    ids = ids.astype(np.int64) if ids.dtype.kind == "f" and (ids % 1 == 0).all() else ids
-    others = [name for name, v in source.variables.items() if v.lengths == (times.size,)]
-    if trial := next((n for n in others if split_unit(leaf(n))[0].startswith("trial")), None):
-        raise InputError(
-            f"{source.path} gives each spike a trial, in {trial}. Save the vectors as the columns "
-            "unit, trial and time of a table."
+def _padded_trains(values: Array, axis: int) -> Cells:
+    moved = np.moveaxis(values, axis, -1)
+    shape = moved.shape[:-1] or (1,)
+    return Cells(unpadded(moved.reshape(-1, moved.shape[-1])), np.argwhere(np.ones(shape)), shape)
+
+
+def _guess(source: Source, values: Array, ragged: Collection[int]) -> list[Axes]:
+    """Offer an axis of spike times if the values ascend along one, and otherwise counts."""
+    long = long_axes(values.shape)
+    for place, axis in reversed(list(enumerate(long))):
+        moved = np.moveaxis(values, axis, -1)
+        n_rows = prod(moved.shape[:-1])
+        picks = np.unravel_index(
+            np.arange(0, n_rows, n_rows // _ENOUGH_ROWS + 1), (1, *moved.shape[:-1])
         )
-    seconds = _seconds(source, times, within_trials=False)
-    spikes = Spikes.from_events(seconds, ids, sample_rate=source.hints.sample_rate)
-    note(f"Took the units from {ids_name}.")
-    screening.note_dropped_times(times.size, spikes)
-    return _with_events(source, spikes, tables.vectors(source.variables, others))
-
-
-def _from_cells(source: _Source, cells: Cells, axes: dict[str, int]) -> Recording:
-    factors = pd.DataFrame({n: cells.positions[:, axis] for n, axis in axes.items() if n != "unit"})
-    rows = cells.positions[:, axes["unit"]] if "unit" in axes else np.zeros(len(cells.vectors), int)
-    n_units, lengths = int(rows.max()) + 1, [len(vector) for vector in cells.vectors]
-    check_size(source.place, units=n_units, spikes=sum(lengths))
-    stored = np.concatenate([np.empty(0), *(vector for vector in cells.vectors if vector.size)])
-    times = _seconds(source, stored, within_trials=not factors.empty)
-    columns = tables.vectors(source.variables, [source.name])
-    units = tables.unit_table(columns, source.name, n_units, source.first)
-    trials, trial_ids = None, None
-    if not factors.empty:
-        groups = factors.groupby(list(factors.columns))
-        if len(factors) != groups.ngroups * n_units:
-            raise InputError(
-                f"{source.place}: the units do not have the same trials. Check {argument('axes')}, "
-                "or save units that were not recorded together in separate files."
-            )
-        trials = _trials(source, columns, groups.size().index.to_frame(index=False))
-        trial_ids = trials["trial"].to_numpy()[groups.ngroup().to_numpy()].repeat(lengths)
-    spikes = Spikes.from_events(
-        times,
-        rows.repeat(lengths) + source.first,
-        units=units,
-        trial_ids=trial_ids,
-        sample_rate=source.hints.sample_rate,
-    )
-    screening.note_dropped_times(times.size, spikes)
-    if trials is None:
-        return _with_events(source, spikes, columns)
-    spans = (
-        pd.Series(spikes.times).groupby(np.asarray(spikes.trial_ids)).agg(["min", "max", "count"])
-    )
-    if len(spans) >= max(len(trials) / 2, 4) and screening.trials_lie_apart(spans):
-        spikes = replace(spikes, trial_ids=None)
-        note("The spike times run on one clock: trials need their event times.")
-    elif _stated_unit(source) is None and times.max(initial=0) > screening.LONGEST_LIKELY_TRIAL:
-        raise _unit_unknown(source, f"reaches {times.max():,.6g} within a trial", "ms")
-    return Recording(spikes, _on_spike_clock(source, trials, spikes))
-
-
-def _trials(source: _Source, columns: tables.Columns, factors: pd.DataFrame) -> pd.DataFrame:
-    """Describe the trials by the file's own vectors, and by the trial table if one is given."""
-    check_size(source.place, trials=len(factors))
-    trials = tables.factor_table(columns, factors, source.first)
-    if (given := source.hints.trials) is not None:
-        # Positions along an axis are no ids to match by.
-        own = trials if "trial" in map(leaf, columns) else trials.drop(columns="trial")
-        joined = join_trials(source.path, own, given)
-        trials = joined if "trial" in joined else joined.assign(trial=trials["trial"])
-    if not trials["trial"].is_unique:
-        trials = trials.assign(trial=trials.index + source.first)
-    if factors.shape[1] > 1:
-        trials.attrs[TRIAL_ORDER] = "interleaved"
-    elif "trial" not in map(leaf, columns) and (given is None or "trial" not in given):
-        trials.attrs[TRIAL_ORDER] = None  # the numbers are only positions
-    return trials
-
-
-def _stated_unit(source: _Source) -> str | None:
-    return source.hints.time_unit or split_unit(leaf(source.name))[1]
-
-
-def _seconds(source: _Source, stored: Array, *, within_trials: bool) -> Floats:
-    times, unit = np.asarray(stored, np.float64), _stated_unit(source)
-    if unit is None:
-        finite = times[np.isfinite(times)]
-        if (
-            finite.max(initial=0) > screening.LONGEST_WHOLE_TRIAL
-            and (finite == finite.round()).all()
-        ):
-            likely = "ms" if within_trials and source.hints.sample_rate is None else "samples"
-            raise _unit_unknown(source, f"holds whole numbers up to {finite.max():,.0f}", likely)
-        screening.note_assumed_seconds()
-    return to_seconds(times, unit or "s", source.hints.sample_rate, place=source.place)
-
-
-def _unit_unknown(source: _Source, found: str, likely: str) -> UnsettledError:
-    return UnsettledError(
-        f"{source.place} {found}, which looks like milliseconds or samples. Give "
-        f"{argument('time_unit', 'ms')}, samples or s.",
-        {"time_unit": likely},
-    )
-
-
-def _with_events(source: _Source, spikes: Spikes, columns: tables.Columns) -> Recording:
-    """Find the trials of spikes that run on one clock."""
-    found = tables.event_tables(columns, spikes.n_units)
-    undecided = source.hints.intervals is None and len(found) > 1
-    if source.hints.trials is not None or not found or undecided:
-        return Recording(spikes, interval_tables=found)
-    name = find_name(source.hints.intervals or next(iter(found)), found, what="interval table")
-    found[name] = _on_spike_clock(source, found[name], spikes)
-    note(f"Took {listed(found[name].columns)} as the trial table.")
-    return Recording(spikes, found[name], interval_tables=found)
-
-
-def _on_spike_clock(source: _Source, trials: pd.DataFrame, spikes: Spikes) -> pd.DataFrame:
-    """Convert the event times that make sense in the spikes' unit, and not as seconds."""
-    unit, latest = _stated_unit(source) or "s", spikes.times.max(initial=0)
-    for name in trials.select_dtypes("number").columns:
-        if unit == "s" or split_unit(name)[1] or not tables.EVENT_NAME.search(name.casefold()):
+        rows = unpadded(moved[None][picks].astype(np.float64))
+        if not ascend([row for row in rows if row.size > 2]):
             continue
-        stored = trials[name].to_numpy(np.float64)
-        seconds = to_seconds(stored, unit, source.hints.sample_rate, place=source.place)
-        if trials[name].max() > 10 * latest > pd.Series(seconds).max():
-            trials = trials.assign(**{name: seconds})
-            note(f"Took {name} to be in {unit}, as the spike times are.")
-    return trials
-
-
-def _read_counts(source: _Source, axes: dict[str, int]) -> Recording:
-    variable = source.variables[source.name]
-    lengths = {name: (variable.shape or (1,))[axis] for name, axis in axes.items()}
-    n_units, n_bins = lengths.pop("unit", 1), lengths.pop("time", 1)
-    if not lengths:
-        raise InputError(
-            f"{source.place} has no axis of trials among {listed(axes)}. Call one trial, or call "
-            "an axis of spike times spike."
-        )
-    n_trials = prod(lengths.values())
-    check_size(source.place, units=n_units, trials=n_trials, counts=prod(variable.shape))
-    order = [axes[name] for name in (*lengths, "unit", "time") if name in axes]
-    stored = np.moveaxis(np.atleast_1d(variable.load()), order, range(len(order)))
-    exact = np.float32 if np.can_cast(stored.dtype, np.float32) else np.float64
-    values = np.array(stored, exact, order="C").reshape(n_trials, n_units, n_bins)
-    if np.isinf(values).any():
-        raise InputError(f"{source.place} holds infinite values. Write NaN for what is missing.")
-    columns = tables.vectors(
-        source.variables, [source.name], [*lengths.values(), n_units, n_bins, n_bins + 1]
-    )
-    positions = np.indices(tuple(lengths.values())).reshape(len(lengths), -1)
-    trials = _trials(source, columns, pd.DataFrame(dict(zip(lengths, positions, strict=True))))
-    if (blank := np.isnan(values).all(axis=(1, 2))).any():
-        values, trials = values[~blank], trials[~blank]
-        note(f"Left out {counted(blank.sum(), 'trial')} with nothing but NaN.")
-    responses = make_responses(
-        values if n_bins > 1 else values[..., 0],
-        trials,
-        tables.unit_table(columns, source.name, n_units, source.first),
-        clock=trial_clock(trials, source.hints.sample_rate),
-        time=_bin_centres(source, columns, n_bins) if n_bins > 1 else None,
-    )
-    return Recording(trials=trials, responses=responses)
-
-
-def _bin_centres(source: _Source, columns: tables.Columns, n_bins: int) -> Floats | None:
-    if source.hints.time_axis is not None:
-        start, width = source.hints.time_axis
-        if not (np.isfinite(start) and 0 < width < np.inf):
-            raise InputError(
-                f"The time axis starts at {start:g} s, with bins of {width:g} s. Give a start and "
-                "a positive width."
-            )
-        return np.round(start + (np.arange(n_bins) + 0.5) * width, 12)
-    if (found := tables.bin_times(columns, n_bins)) is None:
-        return None
-    name, centres = found
-    note(f"Took bin times from {name}: the first is centred on {centres[0]:g} s.")
-    return centres.round(12)
+        if len(long) == 1:
+            return [("spike",)]
+        rest = guess_axes(source, _train_evidence(source, _padded_trains(values, axis)))
+        return [(*order[:place], "spike", *order[place:]) for order in rest]
+    return guess_axes(source, Evidence(values, ragged))
