@@ -1,4 +1,4 @@
-"""Which columns of a count table are units, and long count tables."""
+"""Long count tables."""
 
 import numpy as np
 import pandas as pd
@@ -6,46 +6,6 @@ import pytest
 
 import spikeassay as sa
 from spikeassay.io import read
-
-UNITS = [
-    ["unit_1", "unit_2", "unit_3"],
-    ["n1", "n2"],
-    ["101", "102", "205"],
-    ["V1_1", "V1_2", "V1_3", "MT_1"],
-    ["VISp_12", "VISp_40", "VISp_41", "CA1_3", "CA1_9", "MOs_7"],
-    ["A", "B", "C", "D"],
-    ["sig001a", "sig001b", "sig002a"],
-    ["m12_e3", "m12_e4", "m13_e1"],
-    ["A1", "B1", "C1", "D1", "A2"],
-    [f"X{i}" for i in range(1, 7)],
-    ["striatum_1", "striatum_2", "cortex_1"],
-    ["response_1", "response_2"],
-    ["spike_count"],
-]
-
-
-def trial_data(rng, n):
-    side = rng.integers(0, 2, n)
-    return {
-        "choice": side,
-        "chose_left": side,
-        "Decision": side + 1,
-        "lever1": side,
-        "f1": rng.choice([10, 14, 18, 22], n),
-        "c1": rng.choice([0, 25, 50, 100], n),
-        "s2": rng.integers(1, 4, n),
-        "signedContrast": rng.choice([-1, -0.25, 0, 0.25, 1], n),
-        "RT": rng.integers(200, 900, n),
-        "wait": rng.integers(200, 900, n),
-        "running speed": rng.gamma(2, 3, n),
-        "pupil_2": rng.random(n),
-        "beta1": rng.normal(size=n),
-        "n_licks": rng.poisson(3 + 3 * side),
-        "pokes": rng.poisson(3 + 3 * side),
-        "pokes_port2": rng.poisson(3 + 3 * side),
-        "juice_drops": rng.poisson(2, n),
-        "Wahl": side,
-    }
 
 
 @pytest.fixture
@@ -55,21 +15,6 @@ def saved(tmp_path):
         return tmp_path / "counts.csv"
 
     return save
-
-
-@pytest.mark.parametrize("names", UNITS)
-def test_trial_data_is_never_a_unit_wherever_it_stands(saved, rng, names):
-    for _ in range(3):
-        units = {name: rng.poisson(rng.uniform(1, 9), 80) for name in names}
-        table = pd.DataFrame({"kind": rng.choice(["a", "b"], 80), **trial_data(rng, 80), **units})
-        responses = read(saved(table[rng.permutation(table.columns)])).responses
-        assert sorted(map(str, responses["unit"].values)) == sorted(names)
-
-
-def test_names_without_any_pattern_are_refused(saved, rng):
-    table = pd.DataFrame(rng.poisson(3, (30, 3)), columns=["alpha", "bravo", "pokes"])
-    with pytest.raises(sa.InputError, match="name their columns like unit_1"):
-        read(saved(table))
 
 
 @pytest.fixture
@@ -103,6 +48,36 @@ def test_a_long_table_equals_the_wide_one(saved, long):
 def test_an_ambiguous_long_table_is_refused(saved, long, spoil, cause):
     with pytest.raises(sa.InputError, match=cause):
         read(saved(spoil(long[1])))
+
+
+@pytest.mark.parametrize(
+    ("stimulus", "response"), [("rate", "spikes"), ("rate", "response"), ("count", "rate")]
+)
+def test_a_stimulus_that_is_named_like_a_response_is_none(saved, long, stimulus, response):
+    wide, table = long
+    table = table.rename(columns={"count": response})
+    table.insert(0, stimulus, 8 * (table["trial"] % 2 + 1))
+    responses = read(saved(table)).responses
+    np.testing.assert_array_equal(responses, wide[["u1", "u2"]])
+    assert responses[stimulus].values.tolist() == [8, 16] * 6
+
+
+def test_a_count_and_an_unrelated_rate_are_refused(saved, long, rng):
+    wide, table = long
+    related = read(saved(table.assign(rate=table["count"] / 0.3))).responses
+    np.testing.assert_array_equal(related, wide[["u1", "u2"]])
+    with pytest.raises(sa.InputError, match="any of count, rate could be the response"):
+        read(saved(table.assign(rate=rng.poisson(9, len(table)))))
+
+
+@pytest.mark.parametrize(("outer", "order"), [("stimulus", "interleaved"), ("block", None)])
+def test_repeats_within_conditions_have_no_order_in_time(saved, rng, outer, order):
+    levels = pd.MultiIndex.from_product([[1, 2], [1, 2, 3], range(4)])
+    table = levels.to_frame(name=["unit", outer, "repeat"]).assign(count=rng.poisson(2, 24))
+    responses = read(saved(table)).responses
+    assert responses.shape == (12, 2)
+    assert responses.attrs.get("trial_order") == order
+    assert "trial_number" not in responses.attrs
 
 
 def test_a_spike_table_may_hold_responses_and_totals(saved):

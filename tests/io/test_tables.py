@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -6,6 +8,7 @@ import spikeassay as sa
 from spikeassay.commands.inspect import inspect
 from spikeassay.core.trials import start_column
 from spikeassay.io import read, read_table
+from spikeassay.io.tables.count_pairs import read_count_pairs
 
 
 @pytest.fixture
@@ -32,7 +35,7 @@ def test_ways_of_saving_give_one_table(save, text, encoding):
 
 
 @pytest.mark.parametrize(
-    "names", [["unit_13", "unit_18"], ["n1", "n2"], ["7", "12"], ["V1_a", "V1_b", "MT_a"]]
+    "names", [["unit_13", "unit_18"], ["n1", "n2", "n3"], ["7", "12", "9"], ["s1a", "s1b", "s2a"]]
 )
 def test_bookkeeping_is_never_a_unit(save, rng, names):
     table = pd.DataFrame(
@@ -147,3 +150,46 @@ def test_a_mistyped_time_does_not_hide_its_column(save):
     trials = read_table(save("start,stop\n0,1\n2,about 3\n4,5\n"))
     with pytest.raises(sa.InputError, match=r'row 2, column "stop".*about 3'):
         sa.align(read(save("unit,time\n1,0.5\n", "spikes.csv")).spikes, trials, window=(0, 1))
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize(
+    "labels", [["±5", "±9"], ["≥5", "≤5"], ["½°", "¼°"], ["→", "←"], ["µ", "×"]]
+)
+def test_symbols_stay_what_they_are(save, labels, encoding):
+    assert read_table(save("\n".join(["k", *labels]), encoding=encoding))["k"].tolist() == labels
+
+
+@pytest.mark.parametrize("above", ["Rate,30000\nMouse,7\n", "Time,12:03\n", "Mouse 7,day 2\n"])
+def test_the_header_is_the_row_that_names_what_is_needed(save, above):
+    assert read(save(f"{above}unit,time\n1,0.5\n1,0.7\n")).spikes.times.tolist() == [0.5, 0.7]
+    trials = save(f"{above}side,hand\nl,a\nr,b\n", "trials.csv")
+    recording = read(save("unit_1\n3\n4\n"), trials=trials, trial_columns="side")
+    assert recording.trials["side"].tolist() == ["l", "r"]
+
+
+def test_a_name_that_is_also_a_value_does_not_hide_the_header(save):
+    assert list(read_table(save("name,label\nday1,label\nday2,label\n"))) == ["name", "label"]
+    events = save("when,what\n0,start\n5,cue\n9,cue\n", "events.csv")
+    assert list(read(save("unit,time\n1,0.5\n"), trials=events).trials) == ["when", "what"]
+
+
+@pytest.mark.parametrize("protocol", range(6))
+def test_a_pickle_is_refused_as_one(tmp_path, protocol):
+    (path := tmp_path / "s.dat").write_bytes(pickle.dumps({0: [0.5, 0.75]}, protocol))
+    with pytest.raises(sa.InputError, match="is a Python pickle"):
+        read(path)
+
+
+@pytest.mark.parametrize("row", ["a;1.214;407", 'a,"1,214",407', "a;1,214;407", "a\t1,214\t407"])
+def test_counts_that_could_be_thousands_are_refused(save, row):
+    header = row[1].join(["kind", "unit_1", "unit_2"])
+    text = f"{header}\n{row}\n{row[1].join(['b', '998', '411'])}\n"
+    for reader in (read, lambda path: read_count_pairs([path])):
+        with pytest.raises(sa.InputError, match=r'line 2, column "unit_1".*thousands'):
+            reader(save(text))
+
+
+def test_rates_with_three_decimals_are_no_thousands(save):
+    responses = read(save("kind;unit_1\na;1,214\nb;12,000\n")).responses
+    np.testing.assert_allclose(responses, [[1.214], [12]])

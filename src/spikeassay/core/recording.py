@@ -130,7 +130,7 @@ class Recording:
         """
         inherit(self)
         units = self.unit_table()
-        names, keys = units.index.astype(str), table.index.astype(str)
+        names, keys = _id_texts(units.index), _id_texts(table.index)
         if keys.has_duplicates:
             twice = keys[keys.duplicated()][0]
             raise InputError(f"The unit table lists unit {twice} twice. Give each unit one row.")
@@ -191,6 +191,11 @@ class Recording:
     @property
     def _name(self) -> str:
         return str(self.files[0]) if self.files else "The recording"
+
+
+def _id_texts(ids: pd.Index) -> pd.Index:
+    """Write ids for matching. One blank cell makes pandas save the id 1 as 1.0."""
+    return ids.astype(str).str.replace(r"^(-?\d+)\.0$", r"\1", regex=True)
 
 
 def _same_trials_and_bins(a: xr.DataArray, b: xr.DataArray) -> bool:

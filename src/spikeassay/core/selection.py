@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import operator
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from typing import TypeVar
@@ -56,7 +56,9 @@ def select(source: Source, where: str | Sequence[str] = (), *, units: str | None
     conditions = [Condition.parse(text) for text in ([where] if isinstance(where, str) else where)]
     if isinstance(source, Recording):
         unit_table = source.unit_table()
-        rows, columns = _choose(source.trial_table(), unit_table, conditions, units)
+        has_trials = source.trials is not None or source.responses is not None
+        trials = source.trial_table() if has_trials or conditions else pd.DataFrame()
+        rows, columns = _choose(trials, unit_table, conditions, units)
         return _taken(source, rows, columns)
     counts = as_responses(source)
     trials = table_along(counts, "trial").reset_index()
@@ -136,11 +138,16 @@ def _choose(
         narrow(noun, condition.holds(column), argument("where", str(condition)), column)
         state_method(f"Only {noun}s with {condition} were analysed.")
     if pattern is not None:
-        globs = [part.strip() for part in pattern.split(",")]
-        named = np.array([any(fnmatchcase(str(u), glob) for glob in globs) for u in units.index])
+        named = matching_units(units.index, pattern)
         narrow("unit", named, argument("units", pattern), tables["unit"]["unit"])
         state_method(f"Only units named {pattern} were analysed.")
     return keep["trial"], keep["unit"]
+
+
+def matching_units(names: Iterable[object], pattern: str) -> Bools:
+    """Mark the names that match any of a pattern's comma-separated parts."""
+    globs = [part.strip() for part in pattern.split(",")]
+    return np.array([any(fnmatchcase(str(name), glob) for glob in globs) for name in names], bool)
 
 
 def _equals(column: pd.Series, value: str) -> Bools:

@@ -27,6 +27,7 @@ _STOP_NAMES = (
     *("stop", "end", "trialstop", "trialend", "offset", "trialoffset", "stimoffset"),
     *("stimulusoffset", "stimoff", "stimstop", "stimend", "tstop", "tend", "intervals1"),
 )
+_TRIAL_ID = re.compile(r"trial(id|number|num|no|nr|n|index|idx|ind)?|itrial")
 
 
 def split_unit(name: object) -> tuple[str, str | None]:
@@ -50,8 +51,7 @@ def stop_column(trials: pd.DataFrame) -> str | None:
 
 def trial_id_column(trials: pd.DataFrame) -> str | None:
     """Find the column that identifies trials."""
-    keys = ("trial", "trialid", "trialnumber", "trialnum", "trialno", "trialindex", "trialidx")
-    return next((str(name) for name in trials if split_unit(name)[0] in keys), None)
+    return next((str(name) for name in trials if _TRIAL_ID.fullmatch(split_unit(name)[0])), None)
 
 
 def _first_named(trials: pd.DataFrame, keys: Iterable[str]) -> str | None:

@@ -2,6 +2,7 @@
 
 import codecs
 from collections.abc import Sequence
+from math import inf
 from pathlib import Path
 
 from charset_normalizer import from_bytes
@@ -10,13 +11,15 @@ from spikeassay.core.errors import InputError
 from spikeassay.core.logbook import note
 
 # What editors and spreadsheets save. A few labels are too little text to tell more encodings apart.
-_FILE_ENCODINGS = ["utf_8", "cp1252", "utf_16"]
-_MOST_MESS = 1.0  # the library's default suits prose, and refuses a table of 0°, 45° and 90°
+_FILE_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 
 
 def _encoding(content: bytes, candidates: list[str]) -> str | None:
-    match = from_bytes(content, cp_isolation=candidates, threshold=_MOST_MESS).best()
-    return None if match is None else codecs.lookup(match.encoding).name  # as pandas spells it
+    """The first candidate that decodes everything: other text is all but never valid UTF-8."""
+    # The library's scores suit prose, and mistake a table of ±5 or 45°, so they are not used.
+    matches = from_bytes(content, cp_isolation=candidates, threshold=inf, enable_fallback=False)
+    valid = {name for match in matches for name in match.could_be_from_charset}
+    return next((codecs.lookup(name).name for name in candidates if name in valid), None)
 
 
 def file_encoding(path: Path, content: bytes) -> str:

@@ -20,3 +20,5 @@ class Hints:
     axes: str | Sequence[str] | None = None
     time_axis: tuple[float, float] | None = None
     columns: dict[str, list[str]] = field(default_factory=dict)
+    units: str | None = None
+    tested_columns: tuple[str, ...] = ()

@@ -13,11 +13,14 @@ from spikeassay.core.errors import InputError, find_name
 from spikeassay.core.foreign import is_a
 from spikeassay.core.logbook import logged, note
 from spikeassay.core.recording import Recording
+from spikeassay.core.selection import Condition, select
 from spikeassay.core.trials import TICKS_PER_SECOND
 from spikeassay.io.arrays.columns import Matrices, parse_columns, refuse_unused
 from spikeassay.io.formats import Reader, find_reader, has_variables
 from spikeassay.io.hints import Hints
 from spikeassay.io.screening import note_odd_times, without_noise
+from spikeassay.io.tables.joins import check_trial_ids
+from spikeassay.io.tables.long_rows import names_a_role
 from spikeassay.io.tables.packed import split_sheet
 from spikeassay.io.tables.text import load_table
 
@@ -36,6 +39,9 @@ def read(
     time_axis: tuple[float, float] | None = None,
     keep_noise: bool = False,
     trial_columns: Sequence[str] = (),
+    units: str | None = None,
+    where: str | Sequence[str] = (),
+    choose: bool = True,
     waveforms: bool = True,
 ) -> Recording:
     """Read a recording. Nothing in it is executed, unpickled or changed.
@@ -70,6 +76,14 @@ def read(
         Keep the units that are labelled ``noise``.
     trial_columns
         Columns known to describe trials, which a count table then never takes for units.
+    units
+        The units to keep, as in ``"V1_*"`` or ``"3,7,12"``. In a table with a column for each
+        unit, it names those columns.
+    where
+        Conditions that trials and units must meet, as in `select`. A column that they test
+        describes trials.
+    choose
+        If false, `units` and `where` only tell a table's columns apart, and nothing is left out.
     waveforms
         Whether to load a sorter's templates, amplitudes and channel positions.
 
@@ -95,17 +109,19 @@ def read(
         )
     if time_unit is not None:
         time_unit = find_name(time_unit, [*TICKS_PER_SECOND, "samples"], what="time unit")
+    named = (trial_columns,) if isinstance(trial_columns, str) else tuple(trial_columns)
     trial_file = None if trials is None else _existing(trials)
     table, matrices = None, parse_columns(columns)
     if trial_file is not None:
-        table, matrices = _read_trials(trial_file, matrices)
+        table, matrices = _read_trials(trial_file, matrices, named)
     if not has_variables(path):
         refuse_unused(path, matrices)
-    named = (trial_columns,) if isinstance(trial_columns, str) else tuple(trial_columns)
     hints = Hints(
         table, intervals, time_unit, sample_rate, named, waveforms, variable, axes, time_axis
     )
-    hints = replace(hints, columns=matrices)
+    conditions = [where] if isinstance(where, str) else where
+    tested = tuple(Condition.parse(text).column for text in conditions)
+    hints = replace(hints, columns=matrices, units=units, tested_columns=tested)
     names_sheet = axes is None and path.suffix.lower().startswith(".xls")
     if (variable, axes) != (None, None) and not has_variables(path) and not names_sheet:
         options = f"{argument('variable')} and {argument('axes')}"
@@ -124,11 +140,13 @@ def read(
         table = table if recording.trials is None else recording.trials
         files = (*recording.files, split_sheet(trial_file)[0])
         recording = replace(recording, trials=table, files=files)
-    if recording.spikes is None:
-        return recording
-    spikes = recording.spikes if keep_noise else without_noise(recording.spikes)
-    note_odd_times(spikes)
-    return replace(recording, spikes=spikes)
+    if recording.spikes is not None:
+        spikes = recording.spikes if keep_noise else without_noise(recording.spikes)
+        if spikes.trial_ids is not None and table is not None:
+            check_trial_ids(path, spikes.trial_ids, table)
+        note_odd_times(spikes)
+        recording = replace(recording, spikes=spikes)
+    return select(recording, where, units=units) if choose and (where or units) else recording
 
 
 def _find_source(source: Any) -> tuple[Path, Reader | None]:
@@ -152,13 +170,15 @@ def _existing(name: str | PathLike[str]) -> Path:
     return path
 
 
-def _read_trials(path: Path, matrices: Matrices) -> tuple[pd.DataFrame, Matrices]:
+def _read_trials(
+    path: Path, matrices: Matrices, labels: Sequence[str]
+) -> tuple[pd.DataFrame, Matrices]:
     """Return the trial table, and those names of columns that were not for it."""
     if has_variables(path):
         from spikeassay.io.arrays.variables import read_trial_variables
 
         return read_trial_variables(path, matrices)
-    table = load_table(path)
+    table = load_table(path, needs=lambda name: names_a_role(name, labels))
     trials = table.to_frame()
     for matrix in matrices.keys() & {"", path.stem}:
         if not table.has_header and len(matrices[matrix]) == trials.shape[1]:

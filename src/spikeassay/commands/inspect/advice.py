@@ -31,7 +31,7 @@ from spikeassay.core.spikes import Spikes
 from spikeassay.core.trials import split_unit, start_column, stop_column, trial_id_column
 from spikeassay.core.wording import counted
 from spikeassay.io.screening import without_noise
-from spikeassay.io.tables.column_roles import describes_trials
+from spikeassay.io.tables.column_roles import names_a_condition
 
 _WINDOW = 0.5  # seconds; suggested when the trials have no ends, and are at least that far apart
 _MOST_TRIED = 4  # labels or events of one reading; a refusal that outlasts these is not about them
@@ -207,7 +207,7 @@ def _label_score(trials: pd.DataFrame, name: str) -> tuple[float, ...] | None:
         not is_time and not any(word in name.casefold() for word in _ORDER_WORDS),
         float(np.median(repeats)) >= 5,
         _period(name, column) is not None,
-        describes_trials(name, labels_only=True),
+        names_a_condition(name),
         column.count() > 0.8 * len(column),
         repeats.size,
     )

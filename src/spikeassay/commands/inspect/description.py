@@ -21,7 +21,7 @@ from spikeassay.io.arrays.variables import list_variables
 from spikeassay.io.binary import Variable
 from spikeassay.io.formats import has_variables
 from spikeassay.io.screening import noise_column
-from spikeassay.io.tables.counts import NoUnitsError
+from spikeassay.io.tables.column_roles import NoUnitsError
 from spikeassay.io.tables.text import read_table
 
 _MOST_TALLIED = 8

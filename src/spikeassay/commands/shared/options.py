@@ -125,7 +125,8 @@ class ResponseOptions:
         Keep the trials or units that meet a condition, as in "contrast>0.2" or "area=V1,LM".
         Repeat it to combine several.
     units
-        Keep the units whose names match, as in "V1_*" or "3,7,12".
+        Keep the units whose names match, as in "V1_*" or "3,7,12". In a table with a column for
+        each unit, this names those columns.
     unit_table
         A table of further unit columns, keyed by a column "unit".
     """

@@ -14,16 +14,16 @@ from spikeassay.core.errors import InputError, find_name
 from spikeassay.core.logbook import inherit, logbook, note, state_method
 from spikeassay.core.rebin import bin_width, rebin, within
 from spikeassay.core.recording import Recording
-from spikeassay.core.selection import Condition, select
+from spikeassay.core.selection import matching_units, select
 from spikeassay.core.spikes import Spikes
 from spikeassay.core.version import __version__
 from spikeassay.core.windows import Windows, find_windows
-from spikeassay.core.wording import counted, listed, span
-from spikeassay.io import read, read_table
-from spikeassay.io.tables.column_roles import is_unit_name, matching_columns
-from spikeassay.io.tables.long_rows import unit_column
+from spikeassay.core.wording import counted, span
+from spikeassay.io import read
+from spikeassay.io.tables.column_roles import matching_columns
+from spikeassay.io.tables.long_rows import names_a_role, unit_column
 from spikeassay.io.tables.packed import split_sheet
-from spikeassay.io.tables.text import is_unnamed
+from spikeassay.io.tables.text import is_unnamed, load_table
 from spikeassay.stats.prepare import prepare
 from spikeassay.stats.prepared import Prepared
 
@@ -119,20 +119,30 @@ def load(
 
     `relabel` derives another label, with a name of its own, from all trials and the label's name.
     """
-    tested = [Condition.parse(text).column for text in choice.where or ()]
+    pooled = reading.trials is not None and len(sources) > 1
     described = [choice.label, *filter(None, [choice.event, *(choice.control or "").split(",")])]
     with logbook(private=True):  # each recording keeps its notes until it is known whose they are
         recordings = {
-            name: read(source, **vars(reading), trial_columns=described, waveforms=False)
+            name: read(
+                source,
+                **vars(reading),
+                trial_columns=described,
+                units=_own_units(choice.units, name) if pooled else choice.units,
+                where=choice.where or (),
+                choose=False,  # the unit table is not yet joined, nor the clocks compared
+                waveforms=False,
+            )
             for name, source in zip(short_names(sources), sources, strict=True)
         }
-        if reading.trials is not None and len(recordings) > 1:
+        if pooled:
+            if choice.units is not None:
+                choice = replace(choice, units=_pooled_units(choice.units))
             recordings = {" + ".join(recordings): Recording.join(recordings)}
     loaded = []
     for name, recording in recordings.items():
         with logbook(about := name if len(recordings) > 1 else None):
             inherit(recording)
-            recording, own = _with_tested_columns(recording, tested), choice
+            own = choice
             if choice.unit_table is not None:
                 recording = _with_unit_table(recording, choice.unit_table, name)
             if relabel is not None:
@@ -198,29 +208,20 @@ def named_groups(lists: list[str] | None, ids: pd.Index) -> list[list[Hashable]]
     return groups or None
 
 
-def _with_tested_columns(recording: Recording, wanted: Sequence[str]) -> Recording:
-    """Make trial columns of the count table's columns that ``--where`` tests.
+def _pooled_units(pattern: str) -> str:
+    """Pooled units are called ``source:id``. A part without a source holds for every source."""
+    return ",".join(part if ":" in part else f"*:{part.strip()}" for part in pattern.split(","))
 
-    Whatever chooses trials describes them, so it stays a unit only if plainly named as one.
-    """
-    if (counts := recording.responses) is None:
-        return recording
-    names = counts["unit"].to_numpy().astype(str)
-    tested = matching_columns(wanted, names.tolist())
-    columns = {name: ("trial", counts.to_numpy()[:, names == name][:, 0]) for name in tested}
-    moved = [name for name in tested if not is_unit_name(name)]
-    if len(moved) == len(names):
-        raise InputError(
-            f"--where tests {listed(moved)}, which leaves no column of counts. Name the units' "
-            "columns like unit_1."
-        )
-    if moved:
-        note(f"--where tests {listed(moved)}: not a unit after all.")
-    return replace(recording, responses=counts.assign_coords(columns)[:, ~np.isin(names, moved)])
+
+def _own_units(pattern: str | None, name: str) -> str | None:
+    """Return what a pattern for pooled units says about one source's columns, if anything."""
+    parts = (part.rpartition(":") for part in _pooled_units(pattern or "*").split(","))
+    own = [ids for source, _, ids in parts if ids != "*" and matching_units([name], source)[0]]
+    return ",".join(own) or None
 
 
 def _with_unit_table(recording: Recording, path: Path, name: str) -> Recording:
-    table = read_table(path)
+    table = load_table(path.expanduser(), needs=names_a_role).to_frame()
     table = table[[column for column in table.columns if not is_unnamed(column)] or table.columns]
     key = unit_column(table) or find_name("unit", table, what=f"column in {path.name} named")
     for column in matching_columns(["recording"], table.columns):

@@ -15,7 +15,7 @@ from spikeassay.io.arrays import tables
 from spikeassay.io.arrays.names import leaf, parent
 from spikeassay.io.binary import Variable, Variables
 from spikeassay.io.hints import Hints
-from spikeassay.io.tables.counts import join_trials
+from spikeassay.io.tables.joins import join_trials
 
 
 @dataclass(frozen=True)

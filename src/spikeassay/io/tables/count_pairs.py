@@ -12,7 +12,8 @@ from spikeassay.core.arrays import Floats
 from spikeassay.core.errors import InputError, find_name
 from spikeassay.core.logbook import logged, note
 from spikeassay.core.wording import counted, listed
-from spikeassay.io.tables.text import Table, is_unnamed, load_table
+from spikeassay.io.tables.column_roles import matching_columns
+from spikeassay.io.tables.text import Table, holds_numbers, is_unnamed, load_table
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,8 +34,9 @@ def read_count_pairs(
         raise InputError(f"A file is given twice among {listed(paths)}. Give each once.")
     distinct = len({path.stem.casefold() for path in paths}) == len(paths)
     parts, names = [], None
+    named = [*(columns or ()), *filter(None, [group])]
     for path in paths:
-        table = load_table(path)
+        table = load_table(path, needs=lambda name: matching_columns(named, [name]))
         by = group and find_name(group, table.data.columns, what=f"column in {path} called")
         own = _count_columns(table, columns, by)
         if table.has_header:
@@ -52,11 +54,6 @@ def read_count_pairs(
     return CountPairs(pd.concat(parts, ignore_index=True), names or own)
 
 
-def _holds_numbers(cells: pd.Series) -> bool:
-    """Mostly, so that a mistyped count is reported and does not turn its column into labels."""
-    return bool(pd.to_numeric(cells.dropna().astype("str"), errors="coerce").notna().mean() >= 0.5)
-
-
 def _count_columns(
     table: Table, columns: tuple[str, str] | None, group: str | None
 ) -> tuple[str, str]:
@@ -64,7 +61,11 @@ def _count_columns(
         what = f"column in {table.path} called"
         found = [find_name(name, table.data.columns, what=what) for name in columns]
     else:
-        numeric = [name for name in table.data.columns if _holds_numbers(table.data[name])]
+        numeric = [
+            name
+            for name in table.data.columns
+            if holds_numbers(table.data[name].dropna().astype("str"))
+        ]
         found = [name for name in numeric if name != group]
         if len(found) == 2 and found[0].isdigit() != found[1].isdigit():
             cells = " and ".join("a blank" if is_unnamed(name) else f'"{name}"' for name in found)
@@ -98,7 +99,7 @@ def _group_column(table: Table, counts: tuple[str, str]) -> str | None:
     found = [
         name
         for name in table.data.columns.difference(list(counts), sort=False)
-        if not _holds_numbers(table.data[name]) and table.data[name].dropna().duplicated().any()
+        if not holds_numbers(table.data[name]) and table.data[name].dropna().duplicated().any()
     ]
     # Remarks repeat too, but are all the same or leave rows blank.
     found = [name for name in found if table.data[name].nunique() > 1] or found
@@ -112,7 +113,7 @@ def _group_column(table: Table, counts: tuple[str, str]) -> str | None:
 
 
 def _counts(table: Table, column: str) -> Floats:
-    values = table.numbers(column, "a count")
+    values = table.counts(column, may_be_rates=False)
     if (bad := np.flatnonzero(values < 0)).size:
         raise InputError(
             f"{table.place(table.data.index[bad[0]], column)}: expected a count, "

@@ -4,12 +4,15 @@ import csv
 import io
 import re
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import pairwise
 
 from spikeassay.core.trials import split_unit
 
 Row = list[str]
+Needs = Callable[[str], object]
+"""Says whether a name is that of a column that the caller needs."""
 
 MISSING_WORDS = frozenset({"na", "nan", "n/a", "#n/a", "<na>", "none", "null", "-", "--", "–", "—"})
 """In lower case, what stands for a missing value in a column that otherwise holds numbers."""
@@ -19,7 +22,7 @@ _NUMBER = re.compile(r"[-+−]?(\d[\d.,'’\s]*|[.,]\d+)([eE][-+]?\d+)?°?")
 _POINT_DECIMAL = re.compile(r"[-+−]?\d*\.\d+([eE][-+]?\d+)?")
 _COMMA_DECIMAL = re.compile(r"[-+−]?[\d.\s]*,\d+([eE][-+]?\d+)?")
 _OTHER_UNIT = re.compile(r"[(\[]?(-*|[–—°%#]|deg(rees)?|hz|spikes(/s)?|counts?)[)\]]?", re.I)
-_THOUSANDS = re.compile(r"[-+−]?[1-9]\d{0,2}([.,]\d{3})+")
+THOUSANDS = re.compile(r"[-+−]?[1-9]\d{0,2}([.,]\d{3})+")
 
 
 @dataclass(frozen=True)
@@ -38,6 +41,8 @@ class Layout:
         How many rows come before the data.
     width
         The most cells in a row.
+    may_group_thousands
+        Whether every number with a point or comma could be whole, as 1.214 could be 1214.
     """
 
     separator: str
@@ -45,19 +50,21 @@ class Layout:
     header: Row | None
     first_row: int
     width: int
+    may_group_thousands: bool
 
 
-def find_layout(opening: str) -> Layout | None:
+def find_layout(opening: str, needs: Needs | None = None) -> Layout | None:
     """Work out a table's layout from its opening lines; None if they are blank."""
     separator = _find_separator(opening)
     numbered = {i: row for i, row in enumerate(_split(opening, separator)) if any(row)}
     if not numbered:
         return None
-    header, skipped = _find_header(list(numbered.values()), separator)
+    header, skipped = _find_header(list(numbered.values()), separator, needs)
     body = list(numbered.values())[skipped:]
     first_row = [*numbered, max(numbered) + 1][skipped]
     width = max(map(len, [header or [], *body]))
-    return Layout(separator, _find_decimal(body, separator), header, first_row, width)
+    decimal, doubtful = _find_decimal(body, separator)
+    return Layout(separator, decimal, header, first_row, width, doubtful)
 
 
 def _split(text: str, separator: str) -> list[Row]:
@@ -93,22 +100,31 @@ def _is_one_column_with_decimal_commas(lines: list[str]) -> bool:
     return len(lines) > 1 and numbers and not any(mark in lines[0] for mark in ",\t|")
 
 
-def _find_decimal(body: list[Row], separator: str) -> str | None:
+def _find_decimal(body: list[Row], separator: str) -> tuple[str | None, bool]:
+    """Return the decimal mark, and whether it could mark thousands instead."""
     cells = {cell for row in body for cell in row if not cell.isdigit()}
-    telling = [cell for cell in cells if not _THOUSANDS.fullmatch(cell)]
-    if any(map(_POINT_DECIMAL.fullmatch, telling)):
-        return "."
-    if any(map(_COMMA_DECIMAL.fullmatch, telling if separator != ";" else cells)):
-        return ","
-    return "." if any(map(_POINT_DECIMAL.fullmatch, cells)) else None
+    grouped = set(filter(THOUSANDS.fullmatch, cells))
+    for mark, form in ((".", _POINT_DECIMAL), (",", _COMMA_DECIMAL)):
+        if any(map(form.fullmatch, cells - grouped)):
+            return mark, False
+    if separator == ";" and any(map(_COMMA_DECIMAL.fullmatch, grouped)):
+        return ",", True
+    if any(map(_POINT_DECIMAL.fullmatch, grouped)):
+        return ".", separator != ","  # those who group with points do not separate with commas
+    return None, bool(grouped)
 
 
-def _find_header(rows: list[Row], separator: str) -> tuple[Row | None, int]:
+def _find_header(rows: list[Row], separator: str, needs: Needs | None) -> tuple[Row | None, int]:
     """Return the column names, and how many of the rows are not data."""
     extents = Counter(_extent(row) for row in rows[len(rows) // 2 :])
     usual = max(extents, key=lambda extent: (extents[extent], extent))
-    top = next((i for i, row in enumerate(rows) if not _is_title(row, usual, separator)), 0)
-    while _is_header_under_heading(rows[top], rows[top + 1 :]):
+    wide = [i for i, row in enumerate(rows) if not _is_title(row, usual, separator)] or [0]
+    needed = {c for c in {c for i in wide for c in rows[i]} if needs and _is_word(c) and needs(c)}
+    naming = [i for i in wide if needed & {*rows[i]} and _holds_names(rows[i], rows[i + 1 :])]
+    # A line such as "Time, 12:03" above the header names fewer columns than the header does.
+    names = {i: (len(needed & {*rows[i]}), sum(c[:1].isalpha() for c in rows[i])) for i in naming}
+    top = max(naming, key=names.__getitem__, default=wide[0])
+    while not naming and _is_header_under_heading(rows[top], rows[top + 1 :]):
         top += 1
     first, below = rows[top], rows[top + 1 :]
     if _is_header(first, below):
@@ -170,6 +186,12 @@ def _words_over_numbers(row: Row, below: list[Row]) -> int:
     return sum(sum(map(_is_number, cells)) > len(cells) / 2 for cells in columns)
 
 
+def _holds_names(row: Row, below: list[Row]) -> bool:
+    """A row such as "0, start" holds a value, though a column could have that name."""
+    has_numbers = any(map(_is_number, row))
+    return _words_over_numbers(row, below) > 0 if has_numbers else _is_header(row, below)
+
+
 def _is_header_under_heading(row: Row, below: list[Row]) -> bool:
     if len(below) < 2 or _is_units_row(below[0]) or any(map(_is_number, below[0])):
         return False
@@ -187,9 +209,10 @@ def _is_header(row: Row, below: list[Row]) -> bool:
     if _words_over_numbers(row, below):
         return True
     if words := [i for i, cell in enumerate(row) if _is_word(cell)]:
-        recurs = any(row[i] in _column(below, i) for i in words)
-        numbers = [cell for cell in row if _is_number(cell)]
-        return not recurs and all(map(str.isdigit, numbers)) and len(set(numbers)) == len(numbers)
+        recur = [row[i] in _column(below, i) for i in words]
+        if not (numbers := [cell for cell in row if _is_number(cell)]):
+            return not all(recur)
+        return not any(recur) and len({*filter(str.isdigit, numbers)}) == len(numbers)
     # Numbers alone are names if they rise as ids do, further than counts would by chance.
     ids = [int(cell) for cell in row if cell.isdecimal()]
     if len(ids) < len(row) - (row[0] == "") or any(a >= b for a, b in pairwise(ids)):

@@ -14,12 +14,12 @@ from spikeassay.core.trials import trial_id_column
 from spikeassay.core.wording import counted, listed
 from spikeassay.io.hints import Hints
 from spikeassay.io.tables import long_rows
-from spikeassay.io.tables.column_roles import describes_trials, matching_columns
-from spikeassay.io.tables.long_rows import named_column
+from spikeassay.io.tables.column_roles import COUNT_NAMES, matching_columns, named_column
 from spikeassay.io.tables.text import Table, is_unnamed
 
-_VAGUE_COUNT_NAMES = ("spikes", "value", "response")
+_VAGUE_COUNT_NAMES = ("value", "response")
 _REPEAT_NAMES = (r"(rep|repeat|repetition|sweep)(id|no|num|number)?",)
+_SAME_MEASURE = 0.8  # the correlation of a count and its rate, even if trials differ in length
 
 Counts = tuple[Floats, pd.DataFrame, pd.DataFrame]
 """Values ``(trial, unit)``, the table of trials and the table of units."""
@@ -28,7 +28,7 @@ Counts = tuple[Floats, pd.DataFrame, pd.DataFrame]
 def pivot_counts(table: Table, unit: str, hints: Hints) -> Counts:
     """Arrange a long table's counts by trial and unit. An absent row is a missing count."""
     count, trial = _count_and_trial_columns(table, unit, hints)
-    counts = table.numbers(count, "a count")
+    counts = table.counts(count)
     data = table.data
     unit_rows, units, others = long_rows.describe_units(table, unit, counts, (count, trial), hints)
     rest = [name for name in others if name not in units]
@@ -58,13 +58,19 @@ def pivot_counts(table: Table, unit: str, hints: Hints) -> Counts:
 def _count_and_trial_columns(table: Table, unit: str, hints: Hints) -> tuple[str, str]:
     data = table.data
     free = data.columns.drop(matching_columns(hints.trial_columns, data.columns))
-    count = named_column(free, long_rows.COUNT_NAMES + _VAGUE_COUNT_NAMES)
     trial = trial_id_column(data) or named_column(data, _REPEAT_NAMES)
-    if count is not None and trial is not None:
-        return count, trial
-    spread = [n for n in data.select_dtypes("number").columns if n != unit]
-    spread = [n for n in spread if not is_unnamed(n) and not describes_trials(n)]
-    if count is None and len(spread) > 1 and trial is not None:
+    names = COUNT_NAMES + _VAGUE_COUNT_NAMES
+    found = [name for name in free if named_column([name], names)]
+    if found and trial is not None:
+        # What all units share on a trial, such as a stimulus's rate, is no response.
+        trials = pd.factorize(data[trial])[0]
+        found = [name for name in found if long_rows.varies(data[name], trials)] or found
+        return _best_count(table, found, names), trial
+    units = pd.factorize(data[unit])[0]
+    numbers = [n for n in data.select_dtypes("number") if n != trial and not is_unnamed(n)]
+    spread = [name for name in numbers if any(map(str.isdigit, name))] or numbers
+    spread = [name for name in spread if long_rows.varies(data[name], units)]
+    if len(spread) > 1 and trial is not None:
         kept = [name for name in data.columns if name not in spread]
         raise InputError(
             f'{table.path} seems to have a row for each "{unit}" and "{trial}", and a column a '
@@ -76,6 +82,17 @@ def _count_and_trial_columns(table: Table, unit: str, hints: Hints) -> tuple[str
         f'trial (it has {listed(data)}). Give a row a spike with a column "time", a row a count '
         'with columns "trial" and "count", or a row a trial with a column for each unit.'
     )
+
+
+def _best_count(table: Table, found: list[str], names: tuple[str, ...]) -> str:
+    """Take the best named, unless another is named as well and is no multiple of it."""
+    best = next(tied for p in names if (tied := [n for n in found if named_column([n], [p])]))
+    if len(best) > 1 and table.data[best].corr(numeric_only=True).min(axis=None) < _SAME_MEASURE:
+        raise InputError(
+            f"In {table.path} any of {listed(best)} could be the response. Call that column "
+            '"spikes", and give the others other names.'
+        )
+    return min(best, key=lambda name: "rate" in name.casefold())
 
 
 def _require_distinct(table: Table, cells: Ints, unit: str, trial: str) -> None:

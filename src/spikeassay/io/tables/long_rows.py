@@ -1,6 +1,5 @@
 """Which unit and trial each row of a long table belongs to, be the row a spike or a count."""
 
-import re
 from collections.abc import Iterable
 from unicodedata import normalize
 
@@ -11,10 +10,11 @@ from spikeassay.core.arrays import Bools, Floats, Ints
 from spikeassay.core.errors import InputError
 from spikeassay.core.labels import code_labels
 from spikeassay.core.logbook import note
+from spikeassay.core.responses import TRIAL_ORDER
 from spikeassay.core.trials import split_unit
 from spikeassay.core.wording import listed
 from spikeassay.io.hints import Hints
-from spikeassay.io.tables.column_roles import describes_trials, matching_columns
+from spikeassay.io.tables.column_roles import matching_columns, named_column, names_a_condition
 from spikeassay.io.tables.text import Table, is_unnamed, load_table
 from spikeassay.io.tables.tidying import whole_if_possible
 
@@ -22,19 +22,19 @@ _UNIT_NAMES = tuple(
     rf"(spike)?{noun}s?(id|ids|name|no|nr|num|number|index|idx)?"
     for noun in ("unit", "neuron", "cell", "cluster", "clu")
 )
-COUNT_NAMES = (r"(spike|n|num)?counts?|(n|num)spikes|(firing|spike)?rate(hz)?",)
+_ROLE_NAMES = (r"trial(id|number)?|(spike|start)?times?|start|onset",)
 _SITE_NAMES = (r"(probe|shank|tetrode|tt|area|region)(id|no|num|number)?",)
 _CHANNEL_NAMES = (r"(channel|chan|ch|electrode)(id|no|num|number)?",)
+_BLOCK_NAMES = (r"(block|run)(id|no|nr|num|number|index)?",)
 _SESSION_NAMES = (r"(session|recording|animal|subject|mouse)(id|name)?",)
 
 _MOST_UNITS_ON_A_CHANNEL = 10
 _MOST_SLIPS = 0.1  # of the rows
 
 
-def named_column(columns: Iterable[object], patterns: Iterable[str]) -> str | None:
-    """Find the column whose name, without case, spaces and time unit, fits the best pattern."""
-    keys = {str(name): split_unit(name)[0] for name in columns}
-    return next((n for p in patterns for n, key in keys.items() if re.fullmatch(p, key)), None)
+def names_a_role(name: str, labels: Iterable[str] = ()) -> bool:
+    """Whether a name is one of the `labels`, or that of a column of units, trials or times."""
+    return bool(matching_columns(labels, [name]) or named_column([name], _UNIT_NAMES + _ROLE_NAMES))
 
 
 def unit_column(data: pd.DataFrame) -> str | None:
@@ -95,7 +95,7 @@ def _identify_units(table: Table, unit: str | None, others: list[str]) -> tuple[
         return np.zeros(len(data), np.int64), pd.Index([0])
     rows, ids = _code(data[unit])
     if ids.dtype.kind == "f" and table.has_header:  # 1.1 and 1.10 are different units
-        written = load_table(table.path, sheet=table.sheet, as_text=[unit])
+        written = load_table(table.path, sheet=table.sheet, needs=table.needs, as_text=[unit])
         rows, ids = _code(written.data[unit].str.strip())
     # Numbering may start again on each probe or tetrode, or, if it stays low, on each channel.
     patterns = _SITE_NAMES + (_CHANNEL_NAMES if len(ids) <= _MOST_UNITS_ON_A_CHANNEL else ())
@@ -141,7 +141,7 @@ def identify_trials(
     crossed = [
         name
         for name in others
-        if (name in known or describes_trials(name, labels_only=True))
+        if (name in known or names_a_condition(name))
         and varies(data[name], rows)
         and data[name].nunique() < len(data) / 2
     ]
@@ -156,6 +156,9 @@ def identify_trials(
         rows, ids = _code_jointly(data[[*crossed, trial]].apply(_one_spelling), rows)
     trials = _constant_columns(data[others], rows, len(ids))
     trials.insert(0, trial, ids)
+    # Sorting by block keeps the order in time. Sorting by condition says nothing of it.
+    if not all(named_column([name], _BLOCK_NAMES) for name in crossed):
+        trials.attrs[TRIAL_ORDER] = "interleaved"
     return rows, trials
 
 

@@ -6,8 +6,10 @@ Each is told by its first bytes, since programs also save plain text under names
 import csv
 import gzip
 import io
+import pickletools
 import re
 import zipfile
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -34,6 +36,19 @@ def split_sheet(path: Path) -> tuple[Path, str | None]:
     """Split ``book.xlsx:SHEET`` into the file and the sheet, whose name cannot hold a colon."""
     named = re.fullmatch(r"(.+\.xls[xm]?):(.+)", path.name, re.IGNORECASE)
     return (path.with_name(named[1]), named[2]) if named and not path.exists() else (path, None)
+
+
+def refuse_pickle(path: Path, content: bytes) -> None:
+    """Refuse a pickle, whose oldest protocol is plain text. Its opcodes are listed, never run."""
+    is_pickle = re.match(rb"\x80[\x02-\x05]", content) is not None
+    if not is_pickle and content.endswith(b"."):  # the opcode that ends a pickle
+        with suppress(ValueError):
+            is_pickle = max(at or 0 for *_, at in pickletools.genops(content)) == len(content) - 1
+    if is_pickle:
+        raise InputError(
+            f"{path} is a Python pickle, which is never opened because it can run code. If you "
+            "trust it, load it in Python and save it as CSV, Parquet or .npz."
+        )
 
 
 def gunzipped(path: Path) -> bytes:

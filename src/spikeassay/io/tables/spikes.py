@@ -20,15 +20,24 @@ from spikeassay.core.trials import (
     to_seconds,
     trial_id_column,
 )
-from spikeassay.core.wording import listed
+from spikeassay.core.wording import counted, listed
 from spikeassay.io import screening
 from spikeassay.io.hints import Hints
 from spikeassay.io.tables import long_rows
-from spikeassay.io.tables.column_roles import describes_trials
-from spikeassay.io.tables.long_rows import named_column, unit_column, unit_index, varies
+from spikeassay.io.tables.column_roles import (
+    COUNT_NAMES,
+    find_units,
+    matching_columns,
+    named_column,
+    names_a_condition,
+)
+from spikeassay.io.tables.long_rows import unit_column, unit_index, varies
 from spikeassay.io.tables.text import Table, is_unnamed
 
 _TIME_NAMES = (r"(spike|spk)(times?|timestamps?|t)?", "times?|timestamps?|ts?|", ".*time.*")
+# NeuroExplorer exports the recording's intervals beside the spike trains.
+_BOUND_NAMES = ("(sweep|allfile)start", "(sweep|allfile)(stop|end)")
+_NEVER_SILENT = 10  # if every trial has this many spikes, one that is absent was not silent
 
 
 def read_spike_table(table: Table, hints: Hints) -> Recording | None:
@@ -42,7 +51,7 @@ def read_spike_table(table: Table, hints: Hints) -> Recording | None:
     time = _time_column(data, loosely=unit is not None)
     if unit is not None and (time is None or _has_counts(data, unit)):
         return None
-    if time is not None and (unit is not None or _is_one_train(data, time)):
+    if time is not None and (unit is not None or _is_one_train(data, time, hints)):
         return _read_long(table, unit, time, hints)
     return _read_wide(table, hints)
 
@@ -59,11 +68,11 @@ def _time_column(data: pd.DataFrame, *, loosely: bool) -> str | None:
 
 def _has_counts(data: pd.DataFrame, unit: str) -> bool:
     """Whether a column holds counts, rather than each unit's total."""
-    count = named_column(data, long_rows.COUNT_NAMES)
-    return count is not None and varies(data[count], pd.factorize(data[unit])[0])
+    counts = [name for name in data.columns if named_column([name], COUNT_NAMES)]
+    return any(varies(data[name], pd.factorize(data[unit])[0]) for name in counts)
 
 
-def _is_one_train(data: pd.DataFrame, time: str) -> bool:
+def _is_one_train(data: pd.DataFrame, time: str, hints: Hints) -> bool:
     """Whether a table without a unit column lists one unit's spikes, rather than trials."""
     trial = trial_id_column(data)
     others = [name for name in data.columns if name != time and not is_unnamed(name)]
@@ -71,7 +80,10 @@ def _is_one_train(data: pd.DataFrame, time: str) -> bool:
         return True
     if trial is None or not data[trial].duplicated().any():
         return False
-    return all(describes_trials(name) or data[name].dtype.kind == "O" for name in others)
+    labels, trials = matching_columns(hints.trial_columns, others), pd.factorize(data[trial])[0]
+    # Numbers that change within a trial could be counts in time bins.
+    numbers = [n for n in data[others].select_dtypes("number") if n not in labels]
+    return all(names_a_condition(n) or not varies(data[n], trials) for n in numbers)
 
 
 def _guess_header(table: Table) -> list[str] | None:
@@ -113,7 +125,11 @@ def _read_wide(table: Table, hints: Hints) -> Recording | None:
     """Read a table in which each column is one unit's times, padded with blanks."""
     data = table.data
     names = [n for n in data.columns if not (table.has_header and is_unnamed(n))]
-    if not names or any(map(describes_trials, names)):
+    bounds = [name for pattern in _BOUND_NAMES if (name := named_column(names, [pattern]))]
+    names = [name for name in names if len(bounds) < 2 or name not in bounds]
+    # A trial table has a value in every column for each start or id.
+    of_trials = [start_column(data), stop_column(data), trial_id_column(data)]
+    if not names or any(name and not data[name].hasnans for name in of_trials):
         return None
     if not all(data[name].dtype.kind in "iuf" for name in names):
         return None
@@ -122,12 +138,23 @@ def _read_wide(table: Table, hints: Hints) -> Recording | None:
         return None
     if len(data) < 6 and not (data[names] % 1 > 0).any(axis=None):
         return None
-    note(f"Took each column of {table.path.name} as the spike times of one unit.")
+    if table.has_header:
+        units = find_units(data[names], hints.units, table.path)
+        if others := [name for name in names if name not in units]:
+            note(f"Ignored columns of {table.path.name} that are no units: {listed(others, 40)}.")
+        names = units
+    note(f"Took {counted(len(names), 'column')} of {table.path.name} as units' spike times.")
+    observed = None
+    if len(bounds) == 2:
+        sweeps = np.column_stack([_seconds(table, name, hints) for name in bounds])
+        observed = (sweeps[np.isfinite(sweeps).all(axis=1)],) * len(names)
+        note(f"Took {' and '.join(bounds)} as the bounds of the recording.")
     seconds = [_seconds(table, name, hints) for name in names]
     spikes = Spikes.from_trains(
         [train[~np.isnan(train)] for train in seconds],
         units=pd.DataFrame(index=unit_index(names) if table.has_header else range(len(names))),
         sample_rate=hints.sample_rate,
+        observed=observed,
     )
     return Recording(spikes)
 
@@ -139,7 +166,7 @@ def _read_long(table: Table, unit: str | None, time: str, hints: Hints) -> Recor
     trials, trial_ids = None, None
     if trial is not None:
         if len(units) == 1:
-            units = units.drop(columns=[name for name in units.columns if describes_trials(name)])
+            units = units.drop(columns=list(filter(names_a_condition, units.columns)))
         rest = [name for name in others if name not in units]
         trial_rows, trials = long_rows.identify_trials(table, trial, rest, hints)
         if _counts_from_trial_start(times, trial_rows, trials[trial], hints):
@@ -150,6 +177,7 @@ def _read_long(table: Table, unit: str | None, time: str, hints: Hints) -> Recor
         else:
             note(f'The spike times run on one clock, so "{trial}" was not used to align.')
         if hints.trials is None:
+            _require_no_gaps(table, trial, trial_rows, times)
             note(
                 "The trials come from the spike table, so a trial in which no unit fired is "
                 f"unknown and left out. Give {argument('trials')} to count such trials."
@@ -166,6 +194,24 @@ def _read_long(table: Table, unit: str | None, time: str, hints: Hints) -> Recor
     screening.note_dropped_times(times.size, spikes)
     spikes = replace(spikes, units=units.rename_axis("unit"))
     return Recording(spikes, trials if hints.trials is None else None)
+
+
+def _require_no_gaps(table: Table, trial: str, rows: Ints, times: Floats) -> None:
+    """Refuse gaps in the trial numbers that silence could explain: leaving them out adds bias."""
+    if table.data[trial].dtype.kind not in "iuf" or np.isnan(times).any():
+        return  # rows with a blank time list the silent trials
+    trials = table.data[trial].groupby(rows).agg(["first", "size"]).drop(index=-1, errors="ignore")
+    numbers = trials["first"].to_numpy()
+    # Where numbers start again in each condition, they start from the lowest.
+    before = np.where(np.diff(numbers) > 0, numbers[:-1], numbers.min() - 1)
+    gaps = (numbers[1:] - before - 1).clip(0)
+    if gaps.any() and trials["size"].min() < _NEVER_SILENT:
+        raise InputError(
+            f'{table.path} skips {counted(int(gaps.sum()), "number")} in "{trial}", first '
+            f"{before[gaps > 0][0] + 1:g}. If those trials were silent, leaving them out would "
+            f"inflate the rates. List every trial with {argument('trials')}, or give each silent "
+            "trial a row with a blank time."
+        )
 
 
 def _counts_from_trial_start(times: Floats, rows: Ints, ids: pd.Series, hints: Hints) -> bool:

@@ -18,7 +18,7 @@ from spikeassay.core.logbook import logged, note
 from spikeassay.core.wording import listed
 from spikeassay.io.encoding import file_encoding, read_bytes
 from spikeassay.io.tables import packed
-from spikeassay.io.tables.layout import MISSING_WORDS, Layout, find_layout
+from spikeassay.io.tables.layout import MISSING_WORDS, THOUSANDS, Layout, Needs, find_layout
 from spikeassay.io.tables.tidying import typed, without_stray_rows
 
 _UNNAMED = "column_"  # followed by the column's position
@@ -36,6 +36,8 @@ class Table:
     data: pd.DataFrame
     has_header: bool
     sheet: str | None = None
+    needs: Needs | None = None
+    may_group_thousands: bool = False
 
     def place(self, line: object, column: str) -> str:
         """Name a cell, for a message."""
@@ -54,6 +56,25 @@ class Table:
         if (infinite := np.isinf(values)).any():
             raise self._no_number(cells.index[infinite][0], column, what, "infinity")
         return values
+
+    def counts(self, column: str, *, may_be_rates: bool = True) -> Floats:
+        """Return a column of counts, refusing 1.214 or 1,214 where that could be 1214."""
+        cells = self.data[column]
+        if self.may_group_thousands:
+            values = pd.to_numeric(cells, errors="coerce")
+            marked = values[values % 1 > 0]
+            # Rates of 1.214 are not found beside whole numbers in the hundreds.
+            if may_be_rates and not values.max() > 10 * marked.max():
+                marked = marked[:0]
+            if cells.dtype.kind == "O":
+                marked = cells[cells.astype("str").str.fullmatch(THOUSANDS.pattern)]
+            if len(marked):
+                raise InputError(
+                    f"{self.place(marked.index[0], column)}: in {marked.iloc[0]}, the point or "
+                    "comma could mark thousands or decimals. Save the table without thousands "
+                    "separators or, if these are decimals, with a fourth decimal place."
+                )
+        return self.numbers(column, "a count")
 
     def _no_number(self, line: object, column: str, what: str, found: str) -> InputError:
         remedy = "Write a plain number, or leave the cell blank."
@@ -102,9 +123,17 @@ def read_table(path: str | PathLike[str]) -> pd.DataFrame:
 
 
 def load_table(
-    path: Path, *, sheet: str | None = None, as_text: Iterable[str] = (), allow_empty: bool = False
+    path: Path,
+    *,
+    sheet: str | None = None,
+    needs: Needs | None = None,
+    as_text: Iterable[str] = (),
+    allow_empty: bool = False,
 ) -> Table:
-    """Parse a table, leaving the columns named in `as_text` as they are written."""
+    """Parse a table, leaving the columns named in `as_text` as they are written.
+
+    The header is the row that names the columns that the caller `needs`, if a row does.
+    """
     if sheet is None:
         path, sheet = packed.split_sheet(path)
     mark = read_bytes(path, len(packed.PARQUET_MARK))
@@ -114,15 +143,23 @@ def load_table(
     if mark == packed.PARQUET_MARK:
         table = _load_parquet(path, as_text)
     elif mark in packed.WORKBOOK_MARKS:
-        table = replace(_load_text(path, as_text, *packed.sheet_as_text(path, sheet)), sheet=sheet)
+        table = _load_text(path, needs, as_text, *packed.sheet_as_text(path, sheet))
     else:
         content = packed.gunzipped(path) if mark.startswith(packed.GZIP_MARK) else read_bytes(path)
-        table = _load_text(path, as_text, content)
+        table = _load_text(path, needs, as_text, content)
     if table.data.empty and not allow_empty:
         raise InputError(
             f"{path} has a header ({listed(table.data)}) but no rows. Check the export."
         )
-    return table
+    return replace(table, sheet=sheet, needs=needs)
+
+
+def holds_numbers(cells: pd.Series) -> bool:
+    """Mostly, so that a mistyped number is reported and does not turn its column into labels."""
+    if cells.dtype.kind != "O":
+        return cells.dtype.kind in "iuf"
+    digits = cells.dropna().astype("str").str.replace(",", "")
+    return bool(pd.to_numeric(digits, errors="coerce").notna().mean() >= 0.5)
 
 
 def is_unnamed(column: str) -> bool:
@@ -142,16 +179,22 @@ def _load_parquet(path: Path, as_text: list[str]) -> Table:
     return Table(path, _with_types(data.astype(dict.fromkeys(as_text, "str")), as_text, "."), True)
 
 
-def _load_text(path: Path, as_text: list[str], content: bytes, decimal: str | None = None) -> Table:
+def _load_text(
+    path: Path, needs: Needs | None, as_text: list[str], content: bytes, decimal: str | None = None
+) -> Table:
+    packed.refuse_pickle(path, content)
     encoding = file_encoding(path, content)
-    layout = _layout(path, io.TextIOWrapper(io.BytesIO(content), encoding))
-    layout = replace(layout, decimal=decimal or layout.decimal)
+    layout = _layout(path, io.TextIOWrapper(io.BytesIO(content), encoding), needs)
+    if decimal:
+        layout = replace(layout, decimal=decimal, may_group_thousands=False)
     names = _column_names(path, layout.header or [], layout.width)
     data = without_stray_rows(_parse(path, content, encoding, layout, names, as_text), layout, path)
     data = _with_types(data, as_text, layout.decimal)
     data = data.drop(columns=[n for n in names if is_unnamed(n) and data[n].isna().all()])
     _check_row_lengths(path, data, layout, names)
-    return Table(path, data, layout.header is not None)
+    return Table(
+        path, data, layout.header is not None, may_group_thousands=layout.may_group_thousands
+    )
 
 
 def _with_types(data: pd.DataFrame, as_text: list[str], decimal: str | None) -> pd.DataFrame:
@@ -160,7 +203,7 @@ def _with_types(data: pd.DataFrame, as_text: list[str], decimal: str | None) -> 
     return data
 
 
-def _layout(path: Path, text: io.TextIOBase) -> Layout:
+def _layout(path: Path, text: io.TextIOBase, needs: Needs | None) -> Layout:
     opening = text.read(_OPENING_CHARACTERS)
     if "\0" in opening:
         raise InputError(f"{path} is not a text table. Save it as CSV, in UTF-8.")
@@ -168,7 +211,7 @@ def _layout(path: Path, text: io.TextIOBase) -> Layout:
     if len(lines) > _OPENING_LINES or text.read(1):
         lines.pop()  # the rest of the file, or part of a line
     try:
-        layout = find_layout("\n".join(lines))
+        layout = find_layout("\n".join(lines), needs)
     except csv.Error as error:
         raise InputError(f"{path} is not a text table ({error}). Save it as CSV.") from error
     if layout is None:
