@@ -154,6 +154,7 @@ def test_codes_that_differ_as_text_stay_apart(file, read):
     add_trials(file, code=["001", "01", "1", "2"] * 3, angle=["0", "90"] * 6)
     recording = read(file)
     assert recording.trials["angle"].tolist() == [0, 90] * 6
+    assert sa.select(recording, where="code=01").trials["code"].tolist() == ["01"] * 3
     design = sa.prepare(sa.align(recording), "code").design
     assert (list(design.conditions), list(design.counts)) == (["001", "01", "1", "2"], [3] * 4)
 

@@ -1,6 +1,7 @@
 """From a column of labels, as people write them, to numbered conditions."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -42,10 +43,8 @@ def code_labels(labels: ArrayLike, *, name: str, period: float | None = None) ->
         int(text) if period is None and re.fullmatch(r"[+-]?\d+", text) else value
         for text, value in zip(texts, shown, strict=True)
     ]
-    # Whole numbers that differ only in leading zeros, as 001 and 01 do, are codes.
-    digits = {text for text in texts if text.isascii() and text.isdigit()}
-    if period is None and len(set(map(int, digits))) < len(digits):
-        shown = [text if text in digits else v for text, v in zip(texts, shown, strict=True)]
+    if period is None and (padded := padded_codes(texts)):
+        shown = [text if text in padded else v for text, v in zip(texts, shown, strict=True)]
     members: dict[tuple[object, ...], list[int]] = {}
     for position, value in enumerate(shown):
         if value != "":
@@ -61,6 +60,12 @@ def code_labels(labels: ArrayLike, *, name: str, period: float | None = None) ->
     )
     conditions = pd.Index([shown[group[0]] for group in groups], name="condition")
     return CodedLabels(recode[codes], conditions, notes)
+
+
+def padded_codes(texts: Iterable[str]) -> set[str]:
+    """The whole numbers among the texts, if leading zeros tell some apart, as in 001 and 01."""
+    digits = {text for text in texts if text.isascii() and text.isdigit()}
+    return digits if len(set(map(int, digits))) < len(digits) else set()
 
 
 def _natural_key(value: str | float) -> tuple[object, ...]:

@@ -16,6 +16,7 @@ import xarray as xr
 from spikeassay.core.arguments import argument
 from spikeassay.core.arrays import Bools, Floats
 from spikeassay.core.errors import InputError, find_name
+from spikeassay.core.labels import padded_codes
 from spikeassay.core.logbook import inherit, logged, note, state_method
 from spikeassay.core.recording import Recording
 from spikeassay.core.responses import as_responses, table_along
@@ -153,6 +154,8 @@ def matching_units(names: Iterable[object], pattern: str) -> Bools:
 def _equals(column: pd.Series, value: str) -> Bools:
     text = column.astype(str).fillna("").str.strip().str.casefold().to_numpy()
     same: Bools = text == value.strip().casefold()
+    if padded_codes(set(text)):
+        return same
     return same | _close(_numbers(column), _numbers(pd.Series([value]))[0])
 
 

@@ -49,7 +49,8 @@ def read(
     Parameters
     ----------
     source
-        An NWB file, a Phy, Kilosort or ALF folder, a Matlab or NumPy file, a spike table (a row a
+        An NWB file, a Phy, Kilosort or ALF folder, a Plexon, NeuroExplorer, Blackrock, Neuralynx
+        or Neuroscope recording, a Matlab or NumPy file, a spike table (a row a
         spike) or a count table (a row a trial, a column a unit). Or an open pynwb ``NWBFile``,
         which may be streamed or stored in Zarr.
     trials

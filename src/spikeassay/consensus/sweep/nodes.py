@@ -123,6 +123,7 @@ def unit_rows(spikes: Spikes) -> Ints:
 def _common_rate(sortings: Mapping[str, Spikes]) -> float:
     rates = {name: spikes.sample_rate for name, spikes in sortings.items() if spikes.sample_rate}
     if not rates:
+        note(f"No sorting states a sample rate: rounded the times to {DEFAULT_RATE:,.0f} Hz.")
         return DEFAULT_RATE
     if max(rates.values()) > min(rates.values()) * (1 + _RATE_ROUNDING):
         found = listed((f"{name} {rate:,.8g} Hz" for name, rate in rates.items()), MAX_SORTINGS)

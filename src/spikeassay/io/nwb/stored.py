@@ -23,7 +23,8 @@ def stored_contents(path: Path, file: h5py.File) -> Contents:
     for name, group in _groups(file, "", {file["/"]}):
         if _is_table(group):
             tables[name] = table = _table(str(path), name, group)
-            files += [Path(column.data.file.filename) for column in table.columns.values()]
+            homes = {column.data.id.fileno: column.data for column in table.columns.values()}
+            files += [Path(dataset.file.filename) for dataset in homes.values()]
         elif "device" in group and "location" in group.attrs:
             groups.append(_electrode_group(group))
     return Contents(str(path), tables, groups, tuple(dict.fromkeys(files)))

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from os import PathLike
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -59,6 +60,8 @@ def write_phy(
         raise InputError(f"There are {votes.size:,} votes for {spikes.times.size:,} spikes.")
     if taken := next((path for pattern in PHY_FILES for path in folder.glob(pattern)), None):
         raise InputError(f"{folder} already holds a sorting ({taken.name}). Choose another folder.")
+    if raw is not None and spikes.t_start:  # Phy finds waveforms by the raw file's own samples
+        spikes = replace(spikes, times=spikes.times - spikes.t_start)
     units = _numbered(spikes.units)
     arrays = _spike_arrays(spikes, units.index.to_numpy(), votes) | _channel_arrays(spikes, raw)
     folder.mkdir(parents=True, exist_ok=True)
