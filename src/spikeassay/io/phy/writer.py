@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Mapping
-from os import PathLike
 from dataclasses import replace
+from os import PathLike
 from pathlib import Path
 
 import numpy as np
