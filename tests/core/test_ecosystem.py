@@ -168,6 +168,19 @@ def test_a_shifted_sorting_keeps_its_times_and_its_frames():
     np.testing.assert_array_equal(sa.align(spikes, [12.5, 13.5], window=(0, 1)), [[2], [np.nan]])
 
 
+def test_a_merge_keeps_the_start_time_and_says_when_it_assumes_a_rate():
+    simulated = sa.simulate.sortings(sa.simulate.neurons(4, 50), 2)
+    sortings = [sa.to_spikeinterface(spikes) for spikes in simulated]
+    frames = sa.consensus.merge(sortings).to_spikeinterface().get_unit_spike_train(0)
+    for sorting in sortings:
+        sorting.shift_times(12.5)
+    shifted = sa.consensus.merge(sortings).to_spikeinterface()
+    assert shifted.get_start_time() == 12.5
+    assert abs(np.median(shifted.get_unit_spike_train(0)) - np.median(frames)) <= 1
+    bare = sa.consensus.merge([spikes.trains() for spikes in simulated])
+    assert "No sorting states a sample rate: rounded the times to 30,000 Hz." in bare.notes
+
+
 def test_unobserved_time_survives_pynapple():
     def round_trip(*observed):
         spikes = sa.Spikes.from_trains(TRAINS, observed=tuple(map(np.array, observed)) or None)

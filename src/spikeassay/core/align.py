@@ -8,7 +8,7 @@ import xarray as xr
 from numpy.typing import ArrayLike
 
 from spikeassay.core.arrays import Array, Floats, Ints
-from spikeassay.core.ecosystem import SpikesLike, as_spikes
+from spikeassay.core.ecosystem import SpikesLike, as_spikes, as_trials
 from spikeassay.core.errors import InputError
 from spikeassay.core.kernels import kernel
 from spikeassay.core.limits import MAX_COUNTS
@@ -91,13 +91,10 @@ def align(
                 "out the trials and the event; `select` chooses among its own trials."
             )
         return _from_counts(spikes.responses, window, bin, baseline)
-    if trials is None:
-        trials = (
-            spikes.require_trials()
-            if isinstance(spikes, Recording)
-            else getattr(spikes, "trials", None)
-        )
-    spikes = as_spikes(spikes)
+    if trials is None and isinstance(spikes, Recording):
+        trials = spikes.require_trials()
+    given = getattr(spikes, "trials", None) if trials is None else trials
+    spikes, trials = as_spikes(spikes), as_trials(given)
     windows = find_windows(spikes, trials, window=window, event=event, label=label)
     return count_responses(spikes, windows, bin=bin, baseline=baseline)
 
