@@ -1,16 +1,18 @@
 """Which columns of a table are units."""
 
 import re
+import shlex
 
 import numpy as np
 import pandas as pd
 import pytest
 
 import spikeassay as sa
+from spikeassay.commands.inspect import inspect
 from spikeassay.commands.shared.options import ReadOptions, ResponseOptions
 from spikeassay.commands.shared.sources import load
 from spikeassay.io import read
-from spikeassay.io.tables.column_roles import NoUnitsError, UnclearUnitsError
+from spikeassay.io.tables.column_roles import NoUnitsError
 
 
 def numbered(form, n):
@@ -61,13 +63,22 @@ def test_names_that_settle_the_units(counts, units, others):
 )
 def test_a_refusal_offers_the_pattern_that_reads_the_table(counts, units, others, pattern):
     path = counts(others + units)
-    with pytest.raises(UnclearUnitsError, match=re.escape(f'units="{pattern}"')):
+    with pytest.raises(sa.InputError, match=re.escape(f'units="{pattern}"')):
         units_of(path)
     assert units_of(path, units=pattern) == units
 
 
+def test_inspect_prints_a_command_for_each_reading(counts):
+    path = counts([*numbered("X{}", 5), "port1", "port2"])
+    lines = [
+        shlex.split(line) for line in inspect(path).splitlines() if "spikeassay analyze" in line
+    ]
+    assert [words[words.index("--units") + 1] for words in lines] == ["X*", "X*,port*", "port*"]
+    assert "5 units, as counts" in inspect(path, units="X*")
+
+
 def test_a_clock_in_the_family_is_refused(counts):
-    with pytest.raises(UnclearUnitsError, match='units="X1,X2,X3"'):
+    with pytest.raises(sa.InputError, match='units="X1,X2,X3"'):
         units_of(counts(numbered("X{}", 3), X4=range(30)))
 
 
@@ -129,7 +140,7 @@ def test_no_covariate_is_a_unit_and_no_unit_is_dropped_in_silence(tmp_path, rng)
         try:
             recording = read(path)
             n_read += 1
-        except (UnclearUnitsError, NoUnitsError):
+        except sa.InputError:
             recording = read(path, units=",".join(units))
             assert recording.responses.sizes["unit"] == len(units)
         found = list(map(str, recording.responses["unit"].values))
@@ -155,7 +166,7 @@ def test_a_neuroexplorer_export_is_bounded_by_its_sweep(tmp_path):
 
 def test_events_beside_spike_trains_are_no_units(tmp_path):
     (path := tmp_path / "s.csv").write_text("sig1a,sig2a,Event1\n0.5,0.25,0.1\n1.5,,2.1\n")
-    with pytest.raises(UnclearUnitsError, match=r'units="sig\*\?"'):
+    with pytest.raises(sa.InputError, match=r'units="sig\*\?"'):
         read(path)
     assert read(path, units="sig*").spikes.n_spikes.tolist() == [2, 1]
 

@@ -5,14 +5,18 @@ from pathlib import Path
 from spikeassay.commands.shared.options import ReadOptions
 
 
-def inspect(source: Path, /, *, reading: ReadOptions = ReadOptions()) -> str:
+def inspect(
+    source: Path, /, *, units: str | None = None, reading: ReadOptions = ReadOptions()
+) -> str:
     """Say what a source holds, and suggest analyze commands that fit.
 
     Parameters
     ----------
     source
         An NWB, Matlab or NumPy file; a Phy, Kilosort or ALF folder; or a table.
+    units
+        The columns of a table that are units, as in "V1_*", if their names leave that open.
     """
     from spikeassay.commands.inspect.description import describe
 
-    return describe(source, reading)
+    return describe(source, reading, units)

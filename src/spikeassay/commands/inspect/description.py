@@ -8,7 +8,13 @@ import numpy as np
 import pandas as pd
 
 from spikeassay.commands.inspect.advice import Advisor, bullet, names_a_time
-from spikeassay.commands.inspect.readings import Reading, as_words, find_readings, spacing_unit
+from spikeassay.commands.inspect.readings import (
+    Reading,
+    SourceOptions,
+    as_words,
+    find_readings,
+    spacing_unit,
+)
 from spikeassay.commands.shared.options import ReadOptions
 from spikeassay.core.logbook import logbook
 from spikeassay.core.recording import Recording
@@ -30,10 +36,10 @@ _MOST_LOADED = 2**24  # values of one variable, only to describe it
 _LONGEST_VALUE = 40  # characters
 
 
-def describe(source: Path, reading: ReadOptions) -> str:
+def describe(source: Path, reading: ReadOptions, units: str | None = None) -> str:
     """Describe a source, ending with up to three ``analyze`` commands that fit it."""
     try:
-        readings = find_readings(source, reading)
+        readings = find_readings(source, SourceOptions(**vars(reading), units=units))
     except UnsettledError as error:
         listing = _variable_lines(source.expanduser(), with_values=True)
         sections = [[str(source)], listing, ["This cannot be read as it is:", bullet(str(error))]]
@@ -43,7 +49,8 @@ def describe(source: Path, reading: ReadOptions) -> str:
         sections = [
             [f"{source} holds no units: it looks like a trial table."],
             _table_lines("trial", read_table(table)),
-            ["Give it beside the spikes:", command],
+            ["If some of its columns are units, list them, as in --units A,B,C."],
+            ["Otherwise give it beside the spikes:", command],
         ]
     else:
         advisor = Advisor(source)

@@ -33,6 +33,13 @@ _DOUBLES = 0.03  # a bin of a millisecond holds two spikes more rarely than this
 _RASTER_BIN, _OTHER_BIN = 0.001, 0.01  # the usual widths, where stored bins have no times
 
 
+@dataclass(frozen=True, kw_only=True)
+class SourceOptions(ReadOptions):
+    """The options for reading, and ``--units``, which a table may need before it can be read."""
+
+    units: str | None = None
+
+
 @dataclass(frozen=True, eq=False)
 class Reading:
     """A source as it reads with these options, of which `guessed` were not given."""

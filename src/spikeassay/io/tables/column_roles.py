@@ -38,16 +38,15 @@ class NoUnitsError(InputError):
     """A table that was given as the source describes trials only."""
 
 
-class UnclearUnitsError(InputError):
-    """A table's names do not settle its units. `patterns` has one for each reading."""
-
-    patterns: tuple[str, ...] = ()
+def named_columns(columns: Iterable[object], patterns: Iterable[str]) -> list[str]:
+    """List the columns whose names, without case, spaces and time unit, fit; the best first."""
+    keys = {str(name): split_unit(name)[0] for name in columns}
+    return [name for p in patterns for name, key in keys.items() if re.fullmatch(p, key)]
 
 
 def named_column(columns: Iterable[object], patterns: Iterable[str]) -> str | None:
-    """Find the column whose name, without case, spaces and time unit, fits the best pattern."""
-    keys = {str(name): split_unit(name)[0] for name in columns}
-    return next((n for p in patterns for n, key in keys.items() if re.fullmatch(p, key)), None)
+    """Find the column that fits the best pattern."""
+    return next(iter(named_columns(columns, patterns)), None)
 
 
 def matching_columns(wanted: Iterable[str], columns: Iterable[str]) -> list[str]:
@@ -97,8 +96,8 @@ def find_units(numbers: pd.DataFrame, pattern: str | None, source: object) -> li
                 note(f"Did not take {listed(left, 3)} for units. If they are, give {both}.")
         return units
     counts = [name for name in names if holds_counts(numbers[name])]
-    of_spikes = [n for n in names if named_column([n], COUNT_NAMES[:2])]
-    lone = of_spikes or [n for n in names if named_column([n], COUNT_NAMES)]
+    of_spikes = named_columns(names, COUNT_NAMES[:2])
+    lone = of_spikes or named_columns(names, COUNT_NAMES)
     readings = sorted([*families.values(), *([name] for name in lone)], key=len, reverse=True)
     if len(lone) == 1 and len(readings[0]) == 1 and (of_spikes or not families):
         return lone
@@ -138,22 +137,21 @@ def _refusal(
     source: object, readings: list[list[str]], names: list[str], counts: list[str]
 ) -> InputError:
     if sum(map(len, readings)) < 2:
-        example = argument("units", _pattern((counts or names)[-2:], names) or "PATTERN")
         return NoUnitsError(
             f"{source} has no column that is named as spike times or as a unit (its numbers are "
             f"in {listed(names) or 'no other column'}). If it is the trial table, give it with "
-            f"{argument('trials')}; otherwise name the units' columns, as in {example}."
+            f"{argument('trials')}; if not, list the units with {argument('units', 'PATTERN')}."
         )
     together = list(dict.fromkeys(name for reading in readings for name in reading))
-    options = {_pattern(reading, names): reading for reading in [*readings[:5], together]}
+    options = {
+        _pattern(reading, names): reading for reading in [readings[0], together, *readings[1:5]]
+    }
     offers = (
         f"{argument('units', pattern)} for {counted(len(found), 'column')} ({listed(found, 3)})"
         for pattern, found in options.items()
     )
     others = [name for name in counts if name not in together]
-    error = UnclearUnitsError(
+    return InputError(
         f"The names in {source} do not settle which columns are units. Give {'; or '.join(offers)}."
         + (f" Add any of {listed(others)} that are units, after commas." if others else "")
     )
-    error.patterns = tuple(options)
-    return error

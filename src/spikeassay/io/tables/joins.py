@@ -1,18 +1,21 @@
-"""Joining a trial table to a source's own trials, and checking that the two agree."""
+"""Joining a trial table to a source's own trials, and checking that none is mismatched or lost."""
 
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from spikeassay.core.arrays import Array
+from spikeassay.core.arguments import argument
+from spikeassay.core.arrays import Array, Ints
 from spikeassay.core.errors import InputError
 from spikeassay.core.labels import code_labels
 from spikeassay.core.logbook import note
 from spikeassay.core.trials import trial_id_column
 from spikeassay.core.wording import counted, listed
 from spikeassay.io.tables.column_roles import matching_columns
-from spikeassay.io.tables.text import is_unnamed
+from spikeassay.io.tables.text import Table, is_unnamed
+
+_NEVER_SILENT = 10  # if every trial has this many spikes, one that is absent was not silent
 
 
 def join_trials(path: Path, own: pd.DataFrame, given: pd.DataFrame) -> pd.DataFrame:
@@ -58,6 +61,24 @@ def check_trial_ids(path: Path, of_spikes: Array, given: pd.DataFrame) -> None:
         f"Left out the spikes of {counted(len(unlisted), 'trial')} that the trial table lacks: "
         f"{listed(unlisted.sort_values(), 5)}."
     )
+
+
+def require_no_gaps(table: Table, trial: str, rows: Ints) -> None:
+    """Refuse gaps in the trial numbers that silence could explain: leaving them out adds bias."""
+    if table.data[trial].dtype.kind not in "iuf":
+        return
+    trials = table.data[trial].groupby(rows).agg(["first", "size"]).drop(index=-1, errors="ignore")
+    numbers = trials["first"].to_numpy()
+    # Where numbers start again in each condition, they start from the lowest.
+    before = np.where(np.diff(numbers) > 0, numbers[:-1], numbers.min() - 1)
+    gaps = (numbers[1:] - before - 1).clip(0)
+    if gaps.any() and trials["size"].min() < _NEVER_SILENT:
+        raise InputError(
+            f'{table.path} skips {counted(int(gaps.sum()), "number")} in "{trial}", first '
+            f"{before[gaps > 0][0] + 1:g}. If those trials were silent, leaving them out would "
+            f"inflate the rates. List every trial with {argument('trials')}, or give each silent "
+            "trial a row with a blank time."
+        )
 
 
 def _span(ids: pd.Series) -> str:

@@ -14,7 +14,12 @@ from spikeassay.core.trials import trial_id_column
 from spikeassay.core.wording import counted, listed
 from spikeassay.io.hints import Hints
 from spikeassay.io.tables import long_rows
-from spikeassay.io.tables.column_roles import COUNT_NAMES, matching_columns, named_column
+from spikeassay.io.tables.column_roles import (
+    COUNT_NAMES,
+    matching_columns,
+    named_column,
+    named_columns,
+)
 from spikeassay.io.tables.text import Table, is_unnamed
 
 _VAGUE_COUNT_NAMES = ("value", "response")
@@ -60,16 +65,13 @@ def _count_and_trial_columns(table: Table, unit: str, hints: Hints) -> tuple[str
     free = data.columns.drop(matching_columns(hints.trial_columns, data.columns))
     trial = trial_id_column(data) or named_column(data, _REPEAT_NAMES)
     names = COUNT_NAMES + _VAGUE_COUNT_NAMES
-    found = [name for name in free if named_column([name], names)]
-    if found and trial is not None:
+    if (found := named_columns(free, names)) and trial is not None:
         # What all units share on a trial, such as a stimulus's rate, is no response.
         trials = pd.factorize(data[trial])[0]
         found = [name for name in found if long_rows.varies(data[name], trials)] or found
         return _best_count(table, found, names), trial
-    units = pd.factorize(data[unit])[0]
-    numbers = [n for n in data.select_dtypes("number") if n != trial and not is_unnamed(n)]
-    spread = [name for name in numbers if any(map(str.isdigit, name))] or numbers
-    spread = [name for name in spread if long_rows.varies(data[name], units)]
+    numbers = [n for n in data.select_dtypes("number").columns if n != trial and not is_unnamed(n)]
+    spread = [n for n in numbers if long_rows.varies(data[n], pd.factorize(data[unit])[0])]
     if len(spread) > 1 and trial is not None:
         kept = [name for name in data.columns if name not in spread]
         raise InputError(
@@ -86,7 +88,7 @@ def _count_and_trial_columns(table: Table, unit: str, hints: Hints) -> tuple[str
 
 def _best_count(table: Table, found: list[str], names: tuple[str, ...]) -> str:
     """Take the best named, unless another is named as well and is no multiple of it."""
-    best = next(tied for p in names if (tied := [n for n in found if named_column([n], [p])]))
+    best = next(tied for p in names if (tied := named_columns(found, [p])))
     if len(best) > 1 and table.data[best].corr(numeric_only=True).min(axis=None) < _SAME_MEASURE:
         raise InputError(
             f"In {table.path} any of {listed(best)} could be the response. Call that column "

@@ -14,7 +14,12 @@ from spikeassay.core.responses import TRIAL_ORDER
 from spikeassay.core.trials import split_unit
 from spikeassay.core.wording import listed
 from spikeassay.io.hints import Hints
-from spikeassay.io.tables.column_roles import matching_columns, named_column, names_a_condition
+from spikeassay.io.tables.column_roles import (
+    matching_columns,
+    named_column,
+    named_columns,
+    names_a_condition,
+)
 from spikeassay.io.tables.text import Table, is_unnamed, load_table
 from spikeassay.io.tables.tidying import whole_if_possible
 
@@ -78,7 +83,7 @@ def describe_units(
     rows, ids = _identify_units(table, unit, others)
     require_filled(table, unit, rows, values)
     known = matching_columns(hints.trial_columns, others)
-    units = _constant_columns(table.data[[n for n in others if n not in known]], rows, len(ids))
+    units = _constant_columns(table.data[[n for n in others if n not in known]], rows)
     return rows, units.set_axis(ids), others
 
 
@@ -99,9 +104,8 @@ def _identify_units(table: Table, unit: str | None, others: list[str]) -> tuple[
         rows, ids = _code(written.data[unit].str.strip())
     # Numbering may start again on each probe or tetrode, or, if it stays low, on each channel.
     patterns = _SITE_NAMES + (_CHANNEL_NAMES if len(ids) <= _MOST_UNITS_ON_A_CHANNEL else ())
-    varying = [
-        n for n in others if named_column([n], patterns + _SESSION_NAMES) and varies(data[n], rows)
-    ]
+    varying = [n for n in named_columns(others, patterns + _SESSION_NAMES) if varies(data[n], rows)]
+    varying.sort(key=others.index)
     if session := named_column(varying, _SESSION_NAMES):
         raise InputError(
             f'{table.path} uses the same unit ids for several values of "{session}". Save each '
@@ -154,10 +158,10 @@ def identify_trials(
         )
     if crossed:
         rows, ids = _code_jointly(data[[*crossed, trial]].apply(_one_spelling), rows)
-    trials = _constant_columns(data[others], rows, len(ids))
+    trials = _constant_columns(data[others], rows)
     trials.insert(0, trial, ids)
     # Sorting by block keeps the order in time. Sorting by condition says nothing of it.
-    if not all(named_column([name], _BLOCK_NAMES) for name in crossed):
+    if crossed != named_columns(crossed, _BLOCK_NAMES):
         trials.attrs[TRIAL_ORDER] = "interleaved"
     return rows, trials
 
@@ -204,11 +208,9 @@ def _one_spelling(column: pd.Series) -> pd.Series:
     return pd.Series(first.array.take(codes, allow_fill=True), column.index)
 
 
-def _constant_columns(data: pd.DataFrame, groups: Ints, n_groups: int) -> pd.DataFrame:
+def _constant_columns(data: pd.DataFrame, groups: Ints) -> pd.DataFrame:
     """Keep the columns that have one value in each group, with a row a group."""
     names = [name for name in data.columns if not varies(data[name], groups)]
-    if not names:
-        return pd.DataFrame(index=pd.RangeIndex(n_groups))
     return data[names].iloc[_one_row_each(groups)[:-1]].reset_index(drop=True)
 
 

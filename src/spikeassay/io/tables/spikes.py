@@ -29,15 +29,16 @@ from spikeassay.io.tables.column_roles import (
     find_units,
     matching_columns,
     named_column,
+    named_columns,
     names_a_condition,
 )
+from spikeassay.io.tables.joins import require_no_gaps
 from spikeassay.io.tables.long_rows import unit_column, unit_index, varies
 from spikeassay.io.tables.text import Table, is_unnamed
 
 _TIME_NAMES = (r"(spike|spk)(times?|timestamps?|t)?", "times?|timestamps?|ts?|", ".*time.*")
 # NeuroExplorer exports the recording's intervals beside the spike trains.
 _BOUND_NAMES = ("(sweep|allfile)start", "(sweep|allfile)(stop|end)")
-_NEVER_SILENT = 10  # if every trial has this many spikes, one that is absent was not silent
 
 
 def read_spike_table(table: Table, hints: Hints) -> Recording | None:
@@ -49,7 +50,9 @@ def read_spike_table(table: Table, hints: Hints) -> Recording | None:
     data = table.data
     unit = unit_column(data)
     time = _time_column(data, loosely=unit is not None)
-    if unit is not None and (time is None or _has_counts(data, unit)):
+    # A count that is the same on all of a unit's rows is its total, and not a trial's.
+    counts = named_columns(data, COUNT_NAMES)
+    if unit and (time is None or any(varies(data[n], pd.factorize(data[unit])[0]) for n in counts)):
         return None
     if time is not None and (unit is not None or _is_one_train(data, time, hints)):
         return _read_long(table, unit, time, hints)
@@ -61,25 +64,15 @@ def _time_column(data: pd.DataFrame, *, loosely: bool) -> str | None:
     columns = [name for name in data.columns if not re.search(of_trials, name.casefold())]
     columns = [name for name in columns if any(split_unit(name))]
     found = named_column(columns, _TIME_NAMES if loosely else _TIME_NAMES[:2])
-    return found or (
-        named_column(data, [r"(spike)?time(from|since|rel|after).*"]) if loosely else None
-    )
-
-
-def _has_counts(data: pd.DataFrame, unit: str) -> bool:
-    """Whether a column holds counts, rather than each unit's total."""
-    counts = [name for name in data.columns if named_column([name], COUNT_NAMES)]
-    return any(varies(data[name], pd.factorize(data[unit])[0]) for name in counts)
+    return found or named_column(data, ["(spike)?time(from|since|rel|after).*"] if loosely else [])
 
 
 def _is_one_train(data: pd.DataFrame, time: str, hints: Hints) -> bool:
     """Whether a table without a unit column lists one unit's spikes, rather than trials."""
     trial = trial_id_column(data)
     others = [name for name in data.columns if name != time and not is_unnamed(name)]
-    if not others:
-        return True
-    if trial is None or not data[trial].duplicated().any():
-        return False
+    if not others or trial is None or data[trial].is_unique:
+        return not others
     labels, trials = matching_columns(hints.trial_columns, others), pd.factorize(data[trial])[0]
     # Numbers that change within a trial could be counts in time bins.
     numbers = [n for n in data[others].select_dtypes("number") if n not in labels]
@@ -125,17 +118,16 @@ def _read_wide(table: Table, hints: Hints) -> Recording | None:
     """Read a table in which each column is one unit's times, padded with blanks."""
     data = table.data
     names = [n for n in data.columns if not (table.has_header and is_unnamed(n))]
-    bounds = [name for pattern in _BOUND_NAMES if (name := named_column(names, [pattern]))]
+    bounds = named_columns(names, _BOUND_NAMES)
     names = [name for name in names if len(bounds) < 2 or name not in bounds]
     # A trial table has a value in every column for each start or id.
     of_trials = [start_column(data), stop_column(data), trial_id_column(data)]
     if not names or any(name and not data[name].hasnans for name in of_trials):
         return None
-    if not all(data[name].dtype.kind in "iuf" for name in names):
-        return None
-    trains = (data[name].dropna() for name in names)
-    if not all(t.is_monotonic_increasing and t.nunique() >= 0.9 * len(t) for t in trains):
-        return None
+    for times in (data[name].dropna() for name in names):
+        rises = times.dtype.kind in "iuf" and times.is_monotonic_increasing
+        if not rises or times.nunique() < 0.9 * len(times):
+            return None
     if len(data) < 6 and not (data[names] % 1 > 0).any(axis=None):
         return None
     if table.has_header:
@@ -177,7 +169,7 @@ def _read_long(table: Table, unit: str | None, time: str, hints: Hints) -> Recor
         else:
             note(f'The spike times run on one clock, so "{trial}" was not used to align.')
         if hints.trials is None:
-            _require_no_gaps(table, trial, trial_rows, times)
+            require_no_gaps(table, trial, trial_rows)
             note(
                 "The trials come from the spike table, so a trial in which no unit fired is "
                 f"unknown and left out. Give {argument('trials')} to count such trials."
@@ -194,24 +186,6 @@ def _read_long(table: Table, unit: str | None, time: str, hints: Hints) -> Recor
     screening.note_dropped_times(times.size, spikes)
     spikes = replace(spikes, units=units.rename_axis("unit"))
     return Recording(spikes, trials if hints.trials is None else None)
-
-
-def _require_no_gaps(table: Table, trial: str, rows: Ints, times: Floats) -> None:
-    """Refuse gaps in the trial numbers that silence could explain: leaving them out adds bias."""
-    if table.data[trial].dtype.kind not in "iuf" or np.isnan(times).any():
-        return  # rows with a blank time list the silent trials
-    trials = table.data[trial].groupby(rows).agg(["first", "size"]).drop(index=-1, errors="ignore")
-    numbers = trials["first"].to_numpy()
-    # Where numbers start again in each condition, they start from the lowest.
-    before = np.where(np.diff(numbers) > 0, numbers[:-1], numbers.min() - 1)
-    gaps = (numbers[1:] - before - 1).clip(0)
-    if gaps.any() and trials["size"].min() < _NEVER_SILENT:
-        raise InputError(
-            f'{table.path} skips {counted(int(gaps.sum()), "number")} in "{trial}", first '
-            f"{before[gaps > 0][0] + 1:g}. If those trials were silent, leaving them out would "
-            f"inflate the rates. List every trial with {argument('trials')}, or give each silent "
-            "trial a row with a blank time."
-        )
 
 
 def _counts_from_trial_start(times: Floats, rows: Ints, ids: pd.Series, hints: Hints) -> bool:
