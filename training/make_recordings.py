@@ -54,9 +54,14 @@ class Scenario:
     non_rigid: float | None = None
     correct_motion: bool = False
     sorters: str = "tdc2 tdc2_low lupin sc2 hs"
+    # The shares of neurons that fire in one of these ways; the rest are like Poisson neurons.
+    flashed: float = 0.0
+    regular: float = 0.0
+    bursting: float = 0.0
 
 
 WITHOUT_HS = "tdc2 tdc2_low lupin sc2"
+FOUR = "tdc2 lupin sc2 ms5"
 SCENARIOS = {
     "zigzag": Scenario(200, "staggered", 150, 42, 35, sorters=f"{WITHOUT_HS} ms5"),
     "bumps": Scenario(201, "dense", 150, 42, 25, "bump", sorters=WITHOUT_HS),
@@ -67,11 +72,46 @@ SCENARIOS = {
     "long_tetrode": Scenario(
         208, "tetrode", 900, 9, 8, "random_walk", relay_pairs=1, sorters=WITHOUT_HS
     ),
+    "flashes": Scenario(210, "staggered", 120, 50, 0, relay_pairs=0, sorters=FOUR, flashed=0.9),
+    "pacemakers": Scenario(211, "poly", 100, 32, 8, relay_pairs=1, sorters=FOUR, regular=0.3),
+    "jumps": Scenario(
+        212, "staggered", 120, 42, 32, "bump", relay_pairs=1, sorters=FOUR, bursting=0.6
+    ),
+    "mixed_jumps": Scenario(
+        213, "poly", 120, 40, 45, "bump", sorters=FOUR, flashed=0.3, regular=0.1, bursting=0.3
+    ),
 }
 
 
-def spike_train(rng, scenario, active):
-    """Poisson firing, sometimes locked to events or bursty, with a refractory period."""
+def flashed(rng, seconds):
+    """A volley after each flash, at a latency that the whole population nearly shares."""
+    flashes = np.arange(0.2, seconds, 0.4)
+    shared = np.random.default_rng(0)  # the same flashes for every neuron
+    phase, delay = shared.uniform(0, 2 * np.pi, flashes.size), shared.normal(0, 0.008, flashes.size)
+    n = rng.poisson(rng.lognormal(0.7, 0.6) * (1 + 0.8 * np.cos(phase - rng.uniform(0, 7))))
+    lags = rng.uniform(0.09, 0.12) + rng.gamma(2, rng.uniform(0.006, 0.02), n.sum())
+    return (flashes + delay).repeat(n) + lags
+
+
+def regular(rng, seconds):
+    """Clock-like firing at 30 to 110 Hz, as of Purkinje cells."""
+    rate, order = rng.uniform(30, 110), rng.uniform(4, 20)
+    return rng.gamma(order, 1 / (order * rate), int(1.2 * rate * seconds)).cumsum()
+
+
+def bursting(rng, seconds):
+    """Bursts of a few spikes, 3 to 8 ms apart, at a rate that waxes and wanes."""
+    gain = np.exp(sa.simulate.drift(int(seconds), 1, timescale=5, size=0.7, rng=rng)[:, 0])
+    starts = np.arange(gain.size).repeat(rng.poisson(rng.lognormal(0.5, 0.9) * gain))
+    starts = starts + rng.random(starts.size)
+    n = rng.geometric(rng.uniform(0.35, 0.8), starts.size)
+    return np.concatenate(
+        [t + rng.uniform(0.003, 0.008, k).cumsum() for t, k in zip(starts, n, strict=True)]
+    )
+
+
+def poisson_like(rng, scenario):
+    """Poisson firing, sometimes locked to events or with doublets."""
     rate = min(rng.lognormal(np.log(scenario.rate_hz), 1.0), 45)
     times = rng.uniform(0, scenario.seconds, rng.poisson(rate * scenario.seconds))
     if rng.random() < 0.4:
@@ -81,6 +121,17 @@ def spike_train(rng, scenario, active):
         first = times[rng.random(times.size) < 0.3]
         second = first + rng.uniform(0.003, 0.009, first.size)
         times = np.concatenate([times, second, second[::3] + 0.006])
+    return times
+
+
+def spike_train(rng, scenario, active):
+    """One neuron's spikes while it is active, with a refractory period."""
+    limits = np.cumsum([scenario.flashed, scenario.regular, scenario.bursting])
+    kind = np.searchsorted(limits, rng.random()) if limits[-1] else len(limits)
+    if kind < len(limits):
+        times = (flashed, regular, bursting)[kind](rng, scenario.seconds)
+    else:
+        times = poisson_like(rng, scenario)
     times = np.sort(times[(times > active[0] + 0.01) & (times < active[1] - 0.01)])
     return times[np.diff(times, prepend=-1) > rng.uniform(0.0015, 0.003)]
 
