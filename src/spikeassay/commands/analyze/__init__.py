@@ -1,5 +1,6 @@
 """``spikeassay analyze``: what each unit, and the population, says about the label."""
 
+from dataclasses import dataclass
 from pathlib import Path
 
 import spikeassay as sa
@@ -10,6 +11,7 @@ from spikeassay.commands.shared.options import (
     ReadOptions,
     ResponseOptions,
     RunOptions,
+    flags,
 )
 from spikeassay.commands.shared.terminal import Report
 
@@ -19,12 +21,28 @@ _COARSE_BINS = 8
 _MANY_CONDITIONS, _FEW_PERMUTATIONS = 16, 39
 
 
+@flags("Method")
+@dataclass(frozen=True, kw_only=True)
+class AnalyzeOptions:
+    """What else to analyse.
+
+    Parameters
+    ----------
+    each_sorting
+        The source is a merge: repeat the analysis on each sorting that it was made from, and say
+        whether the conclusion depends on the sorter.
+    """
+
+    each_sorting: bool = False
+
+
 def analyze(
     sources: list[Path],
     /,
     *,
     choice: ResponseOptions,
     running: RunOptions,
+    options: AnalyzeOptions = AnalyzeOptions(),
     grouping: GroupOptions = GroupOptions(),
     reading: ReadOptions = ReadOptions(),
 ) -> Report:
@@ -36,10 +54,12 @@ def analyze(
         NWB, Matlab or NumPy files; Phy, Kilosort or ALF folders; spike or count tables.
     """
     from spikeassay.commands.analyze.page import analysis_page
+    from spikeassay.commands.analyze.sortings import EachSorting, Inputs
     from spikeassay.commands.analyze.units import Analysis
     from spikeassay.commands.decode.groups import Decoding
 
-    with shared.start("analyze", sources, running, reading, choice, grouping) as run:
+    with shared.start("analyze", sources, running, reading, choice, grouping, options) as run:
+        merged_from = Inputs.of(sources) if options.each_sorting else None
         recordings = shared.load(sources, reading, choice)
         analyses = [Analysis.of(recording, running) for recording in recordings]
         data = {each.recording.about or "": each.prepared for each in analyses}
@@ -56,4 +76,9 @@ def analyze(
         tables = shared.stacked({each.name: each.tables for each in analyses}) | decoded.tables
         inputs = [path for recording in recordings for path in recording.files]
         page = confounds.added_to(analysis_page(analyses, decoded), after=2)
+        if merged_from is not None:
+            by_sorting = EachSorting.of(merged_from, analyses[0], decoded, running)
+            tables["units"] = tables["units"].join(by_sorting.units, on="unit")
+            tables["sortings"], page = by_sorting.table, by_sorting.added_to(page, analyses[0])
+            inputs += merged_from.files
         return run.finish(tables | confounds.tables, page, inputs)
