@@ -21,7 +21,7 @@ from spikeassay.core.logbook import Logbook, logbook, note
 from spikeassay.core.results import Tables, stack_tables
 from spikeassay.io.results.destination import Destination, claim, results_root
 from spikeassay.io.results.fingerprints import Snapshot
-from spikeassay.io.results.folder import write_table
+from spikeassay.io.results.folder import text_columns, write_table
 from spikeassay.io.tables.packed import split_sheet
 from spikeassay.report.combine import combined
 from spikeassay.report.html import render
@@ -98,7 +98,7 @@ class Run:
             "settings": {"sources": list(self.sources), **recorded(self.options)},
             "findings": list(page.findings),
             "notes": page.notes,
-            "text_columns": {name: list(t.select_dtypes("str")) for name, t in tables.items()},
+            "text_columns": {name: text_columns(t) for name, t in tables.items()},
             **read,
         }
         with self.destination.staged(record) as folder:

@@ -41,6 +41,12 @@ def read_record(folder: Path) -> dict[str, Any]:
     return record if isinstance(record, dict) and {"format", "outputs"} <= record.keys() else {}
 
 
+def text_columns(table: pd.DataFrame) -> list[str]:
+    """Name the columns that hold text, which pandas 2 keeps as objects."""
+    kinds = {name: pd.api.types.infer_dtype(column) for name, column in table.items()}
+    return [str(name) for name, kind in kinds.items() if kind == "string"]
+
+
 def write_table(table: pd.DataFrame, path: Path) -> None:
     """Write a CSV file in which a spreadsheet takes no text for a formula."""
     safe = table.rename(columns=as_text)

@@ -10,7 +10,7 @@ import pandas as pd
 
 from spikeassay.core.errors import InputError
 from spikeassay.core.wording import listed
-from spikeassay.io.results.folder import FORMAT, RECORD, as_written, read_record
+from spikeassay.io.results.folder import FORMAT, RECORD, as_written, read_record, text_columns
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -43,7 +43,7 @@ class Results(Mapping[str, pd.DataFrame]):
             table = pd.read_csv(path, dtype=text, keep_default_na=False, na_values=[""])
         except (OSError, ValueError) as error:
             raise InputError(f"{path} cannot be read ({error}). Run the command again.") from error
-        for column in [str(name) for name in table if table[name].dtype == "str"]:
+        for column in text_columns(table):
             table[column] = table[column].map(as_written)
         return table.rename(columns=as_written)
 
