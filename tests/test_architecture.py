@@ -40,3 +40,10 @@ def test_the_examples_add_a_command_that_reads_a_new_format(tmp_path):
     assert "The widest range is 3.0 spikes." in said
     assert sa.load(tmp_path / "out").ranges["p_value"].item() == 0.001
     assert "We took the range" in (tmp_path / "out" / "report.html").read_text("utf-8")
+
+
+def test_no_text_column_has_a_type_that_pandas_2_takes_for_numpys():
+    as_type = re.compile(r'(astype\(|dtypes?\(|dtype ?[=!]=? ?|dtype in \(|fromkeys\(.*, )"str"')
+    modules = Path(sa.__file__).parent.rglob("*.py")
+    unfit = [path.name for path in modules if as_type.search(path.read_text("utf-8"))]
+    assert not unfit, 'use core.arrays.TEXT for "str"'

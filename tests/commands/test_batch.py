@@ -258,3 +258,12 @@ def test_recordings_of_one_animal_are_never_independent_by_default(run, manifest
     else:
         _, metadata = read_manifest(Path("data/study.csv"), RunOptions(out=Path("out")))
         assert unit_of_evidence(metadata.iloc[:, ::-1], None, None) == column
+
+
+@pytest.mark.parametrize("title", ["", "Study 7\n"])
+def test_cells_that_hold_a_columns_name_do_not_hide_the_header(tmp_path, title):
+    jobs, _ = jobs_of(tmp_path, f"{title}name,source,label\nday1,a.csv,label\nday2,a.csv,label")
+    assert {name: job.choice.label for name, job in jobs.items()} == {
+        "day1": "label",
+        "day2": "label",
+    }

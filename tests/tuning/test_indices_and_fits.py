@@ -104,7 +104,7 @@ def test_the_bootstrap_of_a_users_function_agrees_with_scipy(rng, method):
         lambda a, b, axis: b.mean(axis) / a.mean(axis),
         method=method,
         n_resamples=20_000,
-        rng=rng,
+        random_state=rng,
     )
     assert (row.low, row.high, row.se) == pytest.approx(
         (*peer.confidence_interval, peer.standard_error), rel=0.02

@@ -12,6 +12,7 @@ import xarray as xr
 from numpy.typing import ArrayLike
 
 from spikeassay.core.arguments import argument
+from spikeassay.core.arrays import TEXT
 from spikeassay.core.errors import InputError
 from spikeassay.core.logbook import inherit, logbook, logged, note
 from spikeassay.core.responses import CLOCK, make_responses, table_along
@@ -195,7 +196,7 @@ class Recording:
 
 def _id_texts(ids: pd.Index) -> pd.Index:
     """Write ids for matching. One blank cell makes pandas save the id 1 as 1.0."""
-    return ids.astype(str).str.replace(r"^(-?\d+)\.0$", r"\1", regex=True)
+    return ids.astype(TEXT).str.replace(r"^(-?\d+)\.0$", r"\1", regex=True)
 
 
 def _same_trials_and_bins(a: xr.DataArray, b: xr.DataArray) -> bool:

@@ -14,7 +14,7 @@ import pandas as pd
 import xarray as xr
 
 from spikeassay.core.arguments import argument
-from spikeassay.core.arrays import Bools, Floats
+from spikeassay.core.arrays import TEXT, Bools, Floats
 from spikeassay.core.errors import InputError, find_name
 from spikeassay.core.labels import padded_codes
 from spikeassay.core.logbook import inherit, logged, note, state_method
@@ -152,7 +152,7 @@ def matching_units(names: Iterable[object], pattern: str) -> Bools:
 
 
 def _equals(column: pd.Series, value: str) -> Bools:
-    text = column.astype(str).fillna("").str.strip().str.casefold().to_numpy()
+    text = column.astype(TEXT).fillna("").str.strip().str.casefold().to_numpy()
     same: Bools = text == value.strip().casefold()
     if padded_codes(set(text)):
         return same

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from spikeassay.core.arguments import argument
-from spikeassay.core.arrays import Floats
+from spikeassay.core.arrays import TEXT, Floats
 from spikeassay.core.errors import InputError, find_name
 
 TICKS_PER_SECOND = {"s": 1.0, "ms": 1e3, "us": 1e6}
@@ -64,7 +64,7 @@ def _holds_numbers(column: pd.Series) -> bool:
     """Mostly, so that one mistyped time is reported and does not hide its column."""
     if column.dtype.kind != "O":
         return column.dtype.kind in "iuf"
-    return bool(pd.to_numeric(column.astype("str"), errors="coerce").count() > column.count() / 2)
+    return bool(pd.to_numeric(column.astype(TEXT), errors="coerce").count() > column.count() / 2)
 
 
 def to_seconds(times: Floats, unit: str, sample_rate: float | None, *, place: str) -> Floats:

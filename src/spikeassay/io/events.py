@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping
 
 import pandas as pd
 
+from spikeassay.core.arrays import TEXT
 from spikeassay.core.errors import find_name
 from spikeassay.core.logbook import note
 from spikeassay.core.wording import listed
@@ -54,7 +55,7 @@ def channel_trials(
 
 
 def _with_useful_labels(table: pd.DataFrame) -> pd.DataFrame:
-    labels = table["label"].astype("str").str.strip()
+    labels = table["label"].astype(TEXT).str.strip()
     if labels.nunique() < 2:
         return table.drop(columns="label")
     return table.assign(label=as_numbers(labels.mask(labels == "")))
@@ -62,7 +63,7 @@ def _with_useful_labels(table: pd.DataFrame) -> pd.DataFrame:
 
 def as_numbers(column: pd.Series) -> pd.Series:
     """Take text for numbers if it all is, and no two codes, such as 01 and 1, become one."""
-    if column.dtype != "str":
+    if pd.api.types.infer_dtype(column) != "string":
         return column
     numbers = pd.to_numeric(column, errors="coerce")
     return numbers if numbers.nunique() == column.nunique() > 0 else column

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from spikeassay.core.arrays import Bools
+from spikeassay.core.arrays import TEXT, Bools
 from spikeassay.core.errors import InputError
 from spikeassay.core.logbook import note
 from spikeassay.core.spikes import Spikes
@@ -23,7 +23,7 @@ def noise_column(spikes: Spikes) -> tuple[str, Bools] | None:
     column = next((columns[key] for key in _CURATION_KEYS if key in columns), None)
     if column is None:
         return None
-    noise = spikes.units[column].astype("str").str.casefold().eq("noise").to_numpy()
+    noise = spikes.units[column].astype(TEXT).str.casefold().eq("noise").to_numpy()
     return (str(column), noise) if noise.any() else None
 
 

@@ -17,10 +17,10 @@ from spikeassay.commands.shared.options import (
     RunOptions,
     as_flag,
 )
+from spikeassay.core.arrays import TEXT
 from spikeassay.core.errors import InputError, find_name
 from spikeassay.core.logbook import note
 from spikeassay.core.wording import listed
-from spikeassay.io import read_table
 from spikeassay.io.tables.packed import split_sheet
 from spikeassay.io.tables.text import load_table
 
@@ -28,6 +28,7 @@ Options = TypeVar("Options", ReadOptions, ResponseOptions, GroupOptions, RunOpti
 
 _GROUPS = (ReadOptions, ResponseOptions, GroupOptions, RunOptions)
 _TYPES = {name: kind for group in _GROUPS for name, kind in get_type_hints(group).items()}
+_KNOWN = ("name", "source", *_TYPES)
 _WHOLE_BATCH = ("out", "overwrite", "jobs")
 # Names that a file system forbids, or that the batch's own files and folders could have.
 _RESERVED = re.compile(
@@ -61,7 +62,8 @@ def read_manifest(path: Path, running: RunOptions) -> tuple[dict[str, Job | str]
     Paths count from the manifest's own folder. `running` holds the defaults.
     """
     # Read as text, so that the name 007 stays what it is.
-    table = load_table(path, as_text=read_table(path).columns).to_frame().astype("str")
+    columns = load_table(path, needs=_is_known).data.columns
+    table = load_table(path, needs=_is_known, as_text=columns).to_frame().astype(TEXT)
     table = table.apply(lambda column: column.str.strip()).replace("", None)
     table = table.rename(columns=_known_name)
     for required in ("name", "source", "label"):
@@ -92,7 +94,11 @@ def read_manifest(path: Path, running: RunOptions) -> tuple[dict[str, Job | str]
 def _known_name(column: str) -> str:
     """Spell a column such as ``--Time-axis`` as its option does. Metadata keep their names."""
     name = re.sub(r"[- ]", "_", str(column).lstrip("-").casefold())
-    return name if name in (*_TYPES, "name", "source") else column
+    return name if name in _KNOWN else column
+
+
+def _is_known(column: str) -> bool:
+    return _known_name(column) in _KNOWN
 
 
 def _refuse_misspelt(metadata: pd.DataFrame, given: list[str], path: Path) -> None:

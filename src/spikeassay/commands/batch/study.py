@@ -7,6 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from spikeassay.commands.batch.animals import unit_of_evidence
+from spikeassay.core.arrays import TEXT
 from spikeassay.core.errors import find_name
 from spikeassay.core.logbook import note, state_method
 from spikeassay.core.results import Tables
@@ -70,7 +71,7 @@ def pool(
     summary, size = _by_recording(units, curves)
     taken = (*summary, "error", "recording")
     metadata = metadata.rename(columns={name: f"{name}_manifest" for name in taken})
-    recordings = metadata.join(summary).assign(error=pd.Series(failures, dtype="str")).reset_index()
+    recordings = metadata.join(summary).assign(error=pd.Series(failures, dtype=TEXT)).reset_index()
     done, by = recordings[recordings["error"].isna()], unit_of_evidence(metadata, by, groups)
     groups = groups or _groupings(done, metadata, by)
     columns = [find_name(name, metadata.columns, what="metadata column") for name in groups]

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from spikeassay.core.arrays import TEXT
 from spikeassay.report.page import Column
 from spikeassay.stats.levels import CONFIDENCE_LEVEL
 
@@ -41,7 +42,7 @@ _WITH_INTERVALS = {
 
 def _is_category(column: pd.Series) -> bool:
     is_text = not pd.api.types.is_numeric_dtype(column)
-    return is_text and column.astype(str).str.len().max() <= _LONGEST_CATEGORY
+    return is_text and column.astype(TEXT).str.len().max() <= _LONGEST_CATEGORY
 
 
 def unit_columns(units: pd.DataFrame, described: Sequence[str]) -> list[Column]:

@@ -48,7 +48,7 @@ def _plain(value: Any) -> Any:
         table = value if isinstance(value.index, pd.RangeIndex) else value.reset_index()
         return _struct({str(name): cell_array([column], (1, 1)) for name, column in table.items()})
     if isinstance(value, pd.Series | pd.Categorical):
-        is_text = value.dtype in ("str", "category")
+        is_text = pd.api.types.infer_dtype(value) in ("string", "categorical")
         return _words(np.asarray(value, object)) if is_text else _plain(np.asarray(value))
     if type(value) is not np.ndarray:
         return value

@@ -6,7 +6,7 @@ from collections.abc import Collection
 import numpy as np
 import pandas as pd
 
-from spikeassay.core.arrays import Array
+from spikeassay.core.arrays import TEXT, Array
 from spikeassay.core.limits import MAX_TRIALS
 from spikeassay.core.trials import start_column
 from spikeassay.io.arrays.cells import Cells, flatten_cells
@@ -32,7 +32,7 @@ def as_column(values: Array, place: str) -> pd.Series | None:
         return pd.Series([cell.item() if cell.size else None for cell in cells])
     values = values.ravel()
     if values.dtype.kind in "US":
-        return pd.Series([word or None for word in to_words(values.tolist(), place)], dtype="str")
+        return pd.Series([word or None for word in to_words(values.tolist(), place)], dtype=TEXT)
     return pd.Series(widened(values)) if values.dtype.kind in "biuf" else None
 
 

@@ -13,7 +13,7 @@ import h5py
 import numpy as np
 import pandas as pd
 
-from spikeassay.core.arrays import Array, Ints
+from spikeassay.core.arrays import TEXT, Array, Ints
 from spikeassay.core.errors import InputError
 from spikeassay.io.binary import widened
 from spikeassay.io.encoding import to_words
@@ -148,7 +148,7 @@ class Table:
             offsets = self.offsets(name)
         except InputError:
             return None
-        if values.dtype == "str":
+        if values.dtype == TEXT:
             words = values.fillna("").tolist()
             return _text([", ".join(words[a:b]) for a, b in pairwise(offsets)])
         if np.diff(offsets).max(initial=0) > 1:
@@ -180,4 +180,4 @@ def _values(column: Column) -> pd.Series | None:
 
 
 def _text(words: list[str]) -> pd.Series:
-    return pd.Series([word or None for word in words], dtype="str")
+    return pd.Series([word or None for word in words], dtype=TEXT)

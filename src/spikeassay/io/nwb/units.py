@@ -5,7 +5,7 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
-from spikeassay.core.arrays import Floats
+from spikeassay.core.arrays import TEXT, Floats
 from spikeassay.core.errors import InputError
 from spikeassay.core.intervals import ALWAYS, without
 from spikeassay.core.limits import check_size
@@ -145,7 +145,7 @@ def _areas(
     """Give each unit its own location, or else its electrodes', or else its group's."""
 
     def known(places: object) -> list[str]:
-        named = pd.Series(places, dtype="str").fillna("")
+        named = pd.Series(places, dtype=TEXT).fillna("")
         return named.mask(named.str.casefold().isin(_NO_AREA), "").tolist()
 
     own = [known(units[name].tolist()) for name in _OWN_AREA if name in units]
@@ -163,7 +163,7 @@ def _areas(
             f"Left the area of {counted(len(unsettled), 'unit')} blank ({listed(unsettled)}): "
             "their electrodes lie in several areas, and the file names no peak channel."
         )
-    return pd.Series(areas, dtype="str")
+    return pd.Series(areas, dtype=TEXT)
 
 
 def _invalid_times(
@@ -177,7 +177,7 @@ def _invalid_times(
     invalid = invalid.dropna(subset=["start_time", "stop_time"])
     gaps = invalid[["start_time", "stop_time"]].to_numpy(np.float64)
     probes = names(set(contents.groups).union(*unit_groups))
-    tags = invalid.reindex(columns=["tags"])["tags"].astype("str").fillna("")
+    tags = invalid.reindex(columns=["tags"])["tags"].astype(TEXT).fillna("")
     tagged = [probes.intersection(text.casefold().split(", ")) for text in tags]
     # A unit on no known probe may be on the one that failed.
     by_unit = [

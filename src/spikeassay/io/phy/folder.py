@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from spikeassay.core.arguments import argument
-from spikeassay.core.arrays import Array, Floats, Ints
+from spikeassay.core.arrays import TEXT, Array, Floats, Ints
 from spikeassay.core.errors import InputError
 from spikeassay.core.limits import check_bytes, check_size
 from spikeassay.core.logbook import note
@@ -183,7 +183,7 @@ def _annotations(folder: _Folder, ids: pd.Index) -> pd.DataFrame:
     if source is None:
         note("The units have no labels: nothing shows that they were curated.")
         return units
-    labels = units.pop(source).astype("str").str.lower()
+    labels = units.pop(source).astype(TEXT).str.lower()
     if source == "KSLabel":
         note("The unit labels are Kilosort's automatic ones, not a curation.")
     elif labels.isna().any():

@@ -8,6 +8,7 @@ from typing import Any
 
 import pandas as pd
 
+from spikeassay.core.arrays import TEXT
 from spikeassay.core.errors import InputError
 from spikeassay.core.wording import listed
 from spikeassay.io.results.folder import FORMAT, RECORD, as_written, read_record, text_columns
@@ -37,7 +38,7 @@ class Results(Mapping[str, pd.DataFrame]):
     def __getitem__(self, name: str) -> pd.DataFrame:
         if name not in list(self):
             raise KeyError(f'{self.folder} has no table "{name}". It has {listed(self, 20)}.')
-        text = dict.fromkeys(self.run.get("text_columns", {}).get(name, ()), "str")
+        text = dict.fromkeys(self.run.get("text_columns", {}).get(name, ()), TEXT)
         path = self.folder / f"{name}.csv"
         try:
             table = pd.read_csv(path, dtype=text, keep_default_na=False, na_values=[""])

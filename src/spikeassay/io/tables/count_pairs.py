@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from spikeassay.core.arguments import argument
-from spikeassay.core.arrays import Floats
+from spikeassay.core.arrays import TEXT, Floats
 from spikeassay.core.errors import InputError, find_name
 from spikeassay.core.logbook import logged, note
 from spikeassay.core.wording import counted, listed
@@ -64,7 +64,7 @@ def _count_columns(
         numeric = [
             name
             for name in table.data.columns
-            if holds_numbers(table.data[name].dropna().astype("str"))
+            if holds_numbers(table.data[name].dropna().astype(TEXT))
         ]
         found = [name for name in numeric if name != group]
         if len(found) == 2 and found[0].isdigit() != found[1].isdigit():

@@ -6,7 +6,7 @@ from unicodedata import normalize
 import numpy as np
 import pandas as pd
 
-from spikeassay.core.arrays import Bools, Floats, Ints
+from spikeassay.core.arrays import TEXT, Bools, Floats, Ints
 from spikeassay.core.errors import InputError
 from spikeassay.core.labels import code_labels
 from spikeassay.core.logbook import note
@@ -170,7 +170,7 @@ def _require_no_slip(table: Table, column: str, trial: str, rows: Ints) -> None:
     """Refuse a label that differs within only a few trials, since that would split them."""
     departs = _departures(table.data[column], rows)
     if departs.mean() < _MOST_SLIPS:
-        cells = table.data[column].astype("str").fillna("a blank")
+        cells = table.data[column].astype(TEXT).fillna("a blank")
         row = int(departs.argmax())
         found = " and ".join(cells[rows == rows[row]].unique()[:2])
         raise InputError(

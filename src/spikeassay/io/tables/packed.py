@@ -15,6 +15,7 @@ from typing import Any
 
 import pandas as pd
 
+from spikeassay.core.arrays import TEXT
 from spikeassay.core.errors import InputError, find_name
 from spikeassay.core.limits import check_bytes
 from spikeassay.core.wording import listed
@@ -99,7 +100,7 @@ def parquet_frame(path: Path) -> tuple[pd.DataFrame, list[str]]:
         data = data.reset_index(drop=not any(data.index.names))
         for name, column in data.items():
             if column.dtype.kind not in "iuf":
-                data[name] = column.astype("str")
+                data[name] = column.astype(TEXT)
             elif pd.api.types.is_extension_array_dtype(column):
                 data[name] = column.astype("float64" if column.hasnans else column.dtype.type)
     return data, nested

@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from spikeassay.core.arrays import Floats
+from spikeassay.core.arrays import TEXT, Floats
 from spikeassay.core.errors import InputError
 from spikeassay.core.logbook import logged, note
 from spikeassay.core.wording import listed
@@ -47,8 +47,8 @@ class Table:
         """Return a column that must hold finite numbers; `what` names them in the error."""
         cells = self.data[column]
         if cells.dtype.kind not in "iuf":
-            words = cells[~cells.astype("str").str.casefold().isin(MISSING_WORDS)].dropna()
-            wrong = words[pd.to_numeric(words.astype("str"), errors="coerce").isna()]
+            words = cells[~cells.astype(TEXT).str.casefold().isin(MISSING_WORDS)].dropna()
+            wrong = words[pd.to_numeric(words.astype(TEXT), errors="coerce").isna()]
             if len(wrong):
                 raise self._no_number(wrong.index[0], column, what, f'"{wrong.iloc[0]}"')
             cells = pd.to_numeric(cells, errors="coerce")
@@ -67,7 +67,7 @@ class Table:
             if may_be_rates and not values.max() > 10 * marked.max():
                 marked = marked[:0]
             if cells.dtype.kind == "O":
-                marked = cells[cells.astype("str").str.fullmatch(THOUSANDS.pattern)]
+                marked = cells[cells.astype(TEXT).str.fullmatch(THOUSANDS.pattern)]
             if len(marked):
                 raise InputError(
                     f"{self.place(marked.index[0], column)}: in {marked.iloc[0]}, the point or "
@@ -158,7 +158,7 @@ def holds_numbers(cells: pd.Series) -> bool:
     """Mostly, so that a mistyped number is reported and does not turn its column into labels."""
     if cells.dtype.kind != "O":
         return cells.dtype.kind in "iuf"
-    digits = cells.dropna().astype("str").str.replace(",", "")
+    digits = cells.dropna().astype(TEXT).str.replace(",", "")
     return bool(pd.to_numeric(digits, errors="coerce").notna().mean() >= 0.5)
 
 
@@ -176,7 +176,7 @@ def _load_parquet(path: Path, as_text: list[str]) -> Table:
         raise InputError(f"{skipped} Give a row a spike, or a row a trial.")
     if nested:
         note(skipped)
-    return Table(path, _with_types(data.astype(dict.fromkeys(as_text, "str")), as_text, "."), True)
+    return Table(path, _with_types(data.astype(dict.fromkeys(as_text, TEXT)), as_text, "."), True)
 
 
 def _load_text(
@@ -247,7 +247,7 @@ def _parse(
                 sep=r"\s+" if layout.separator == " " else layout.separator,
                 decimal="," if layout.decimal == "," != layout.separator else ".",
                 names=names,
-                dtype=dict.fromkeys(as_text, "str"),
+                dtype=dict.fromkeys(as_text, TEXT),
                 skiprows=layout.first_row,
                 skipinitialspace=True,
                 skip_blank_lines=False,

@@ -7,6 +7,7 @@ from unicodedata import normalize
 import numpy as np
 import pandas as pd
 
+from spikeassay.core.arrays import TEXT
 from spikeassay.core.logbook import note
 from spikeassay.core.wording import counted, listed
 from spikeassay.io.tables.layout import MISSING_WORDS, Layout
@@ -46,7 +47,7 @@ def without_stray_rows(data: pd.DataFrame, layout: Layout, path: Path) -> pd.Dat
 def _is_blank_text(data: pd.DataFrame) -> pd.Series:
     """Mark rows that hold only white space, or the end-of-file mark of old programs."""
     alone = data.iloc[:, 0][data.iloc[:, 1:].isna().all(axis=1)]
-    return alone.astype("str").str.strip(" \t\xa0\x1a").eq("").reindex(data.index, fill_value=False)
+    return alone.astype(TEXT).str.strip(" \t\xa0\x1a").eq("").reindex(data.index, fill_value=False)
 
 
 def _repeats_header(data: pd.DataFrame, layout: Layout, first: np.ndarray) -> np.ndarray:
@@ -60,7 +61,7 @@ def _repeats_header(data: pd.DataFrame, layout: Layout, first: np.ndarray) -> np
 
 def _closing_remarks(tail: pd.DataFrame) -> list[int]:
     """List the last lines that are totals, or lone words below a column of numbers."""
-    first = tail.iloc[:, 0].astype("str").fillna("").str.strip()
+    first = tail.iloc[:, 0].astype(TEXT).fillna("").str.strip()
     is_word = first.str.contains(r"[^\W\d_]{3}") & ~first.str.casefold().isin(MISSING_WORDS)
     alone = tail.iloc[:, 1:].isna().all(axis=1)
     sets_apart = is_word.mean() < 0.5 or alone.mean() < 0.5
@@ -84,7 +85,7 @@ def typed(column: pd.Series, decimal: str | None) -> pd.Series:
     """Make numbers of a column that holds nothing else, and trimmed text of any other."""
     codes, cells = pd.factorize(column)
     texts = pd.Series(
-        [normalize("NFC", str(cell).strip().translate(_FULL_WIDTH)) for cell in cells], dtype="str"
+        [normalize("NFC", str(cell).strip().translate(_FULL_WIDTH)) for cell in cells], dtype=TEXT
     )
     texts = texts.mask(texts == "")
     absent = texts.isna() | texts.str.casefold().isin(MISSING_WORDS)
