@@ -69,14 +69,14 @@ def test_means_and_sparseness_use_each_units_own_trials(rng):
 
 def test_automatic_permutations_go_on_for_a_lone_discovery_whatever_the_threads(rng):
     angles = np.tile([0, 45, 90, 135], 10)
-    counts = rng.poisson(5, (40, 30))
+    counts, half = rng.poisson(5, (40, 30)), np.arange(40) // 20
     counts[angles == 45, 0] += 20
     one, two = (
-        sa.tuning.selectivity(counts, angles, period=180, permutations=None, jobs=jobs)
+        sa.tuning.selectivity(counts, angles, period=180, control=half, jobs=jobs)
         for jobs in (1, 2)
     )
     pd.testing.assert_frame_equal(one, two)
-    assert one.orientation_permutation_p[0] == 1 / 4000
+    assert one.orientation_p[0] == 1 / 4000
 
 
 def test_intervals_and_methods_follow_the_level_and_what_was_computed(rng):

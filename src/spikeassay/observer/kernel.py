@@ -85,6 +85,7 @@ def ideal(
     *,
     epsilon: float | None = None,
     towards: Towards = "logistic",
+    trial_weights: ArrayLike | None = None,
 ) -> Ideal:
     """Estimate the ideal observer, which gives the more probable answer to each word.
 
@@ -99,6 +100,8 @@ def ideal(
     towards
         Where there are few trials, fall back on the ``"logistic"`` fit; or on ``"zero"``
         advantage, which is plain kernel density estimation.
+    trial_weights
+        How much each trial counts, above zero; by default all alike.
 
     Returns
     -------
@@ -123,23 +126,31 @@ def ideal(
         raise InputError(f"Every answer is {'yes' if yes.all() else 'no'}. Give trials of both.")
     if epsilon is not None and not 0 < epsilon <= 0.5:
         raise InputError(f"{argument('epsilon', epsilon)} must be above 0 and at most 0.5.")
-    seen, counts = _distinct(bits, yes)
+    weights = np.ones(len(bits)) if trial_weights is None else np.asarray(trial_weights, float)
+    if weights.shape != yes.shape or not np.all((weights > 0) & np.isfinite(weights)):
+        raise InputError(f"Give a weight above zero for each of the {len(bits):,} words.")
+    # Unequal weights add up to the number of equal trials that would be as precise.
+    seen, counts, each = _distinct(bits, yes, weights * (weights.sum() / np.sum(weights**2)))
     logistic = fit_logistic(np.vstack([seen, seen]), np.repeat([0, 1], len(seen)), counts.ravel())
     choices = np.array(_EPSILONS if epsilon is None else [epsilon])
     if find_name(towards, ["logistic", "zero"], what="target of smoothing") == "zero":
-        return Ideal(seen, counts, _plain_bandwidth(seen, counts, choices), logistic, 0.0)
-    chosen, pseudo_trials = _departure(seen, counts, logistic_chance(logistic, seen), choices)
+        return Ideal(seen, counts, _plain_bandwidth(seen, counts, each, choices), logistic, 0.0)
+    prior = logistic_chance(logistic, seen)
+    chosen, pseudo_trials = _departure(seen, counts, each, prior, choices)
     return Ideal(seen, counts, chosen, logistic, pseudo_trials)
 
 
-def _distinct(bits: Bools, yes: Array) -> tuple[Bools, Floats]:
-    """The distinct words, and their ``(2, word)`` trials of no and of yes."""
+def _distinct(bits: Bools, yes: Array, weights: Floats) -> tuple[Bools, Floats, Floats]:
+    """The distinct words; their ``(2, word)`` weight of no and of yes; and one trial's weight."""
     # Sorting each word as one string of bytes is much quicker than `np.unique` along an axis.
     packed = np.ascontiguousarray(np.packbits(bits, axis=1))
     keys = packed.view(f"V{packed.shape[1]}").ravel()
     _, first, word = np.unique(keys, return_index=True, return_inverse=True)
-    counts = np.bincount(word + first.size * yes.astype(np.int64), minlength=2 * first.size)
-    return bits[first], counts.reshape(2, -1).astype(np.float64)
+    cells = word + first.size * yes.astype(np.int64)
+    counts, squares = (
+        np.bincount(cells, own, 2 * first.size).reshape(2, -1) for own in (weights, weights**2)
+    )
+    return bits[first], counts, squares / counts.clip(_TINY)
 
 
 def _trials_and_residuals(counts: Floats, prior: Floats | float) -> Floats:
@@ -162,23 +173,25 @@ def logistic_chance(weights: Floats, words: Bools) -> Floats:
     return np.asarray(expit(words @ weights[:-1] + weights[-1]))
 
 
-def _plain_bandwidth(seen: Bools, counts: Floats, choices: Floats) -> float:
+def _plain_bandwidth(seen: Bools, counts: Floats, each: Floats, choices: Floats) -> float:
     """Maximise the leave-one-out log probability of each trial's own answer."""
     sums = _kernel_sums(seen, counts, seen, choices)
-    own, other = (sums - 1).clip(_TINY), sums[:, ::-1]
+    own, other = (sums - each).clip(_TINY), sums[:, ::-1]
     log_likelihood = np.sum(counts * np.log(own / (own + other)), axis=(1, 2))
     return float(choices[log_likelihood.argmax()])
 
 
-def _departure(seen: Bools, counts: Floats, prior: Floats, choices: Floats) -> tuple[float, float]:
+def _departure(
+    seen: Bools, counts: Floats, each: Floats, prior: Floats, choices: Floats
+) -> tuple[float, float]:
     """Choose the bandwidth and pseudo-trials with which to smooth the logistic fit's residuals."""
     sums = _kernel_sums(seen, _trials_and_residuals(counts, prior), seen, choices)
     near, residual = sums[:, 0, None, None], sums[:, 1, None, None]
     errors = np.array([-prior, 1 - prior])
     # (bandwidth, pseudo-trials, answer, word): the correction that the other trials would make.
-    shift = (residual - errors) / (near - 1 + _PSEUDO_TRIALS[:, None, None])
+    shift = (residual - each * errors) / (near - each + _PSEUDO_TRIALS[:, None, None])
     gains = errors**2 - (errors - shift) ** 2
-    gain, squares = np.sum(counts * gains, axis=(2, 3)), np.sum(counts * gains**2, axis=(2, 3))
+    gain, squares = np.sum([counts * gains, counts * each * gains**2], axis=(3, 4))
     best = np.unravel_index(gain.argmax(), gain.shape)
     convincing = gain[best] > _EVIDENCE * np.sqrt(squares[best])
     return float(choices[best[0]]), float(_PSEUDO_TRIALS[best[1]]) if convincing else np.inf

@@ -1,6 +1,5 @@
 """Bootstrap intervals for any index of a tuning curve."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 from typing import Literal
 
@@ -13,18 +12,18 @@ from spikeassay.core.errors import find_name, require_at_least
 from spikeassay.core.logbook import logged, state_method
 from spikeassay.core.parallel import seeded_map
 from spikeassay.core.results import ResultFrame
-from spikeassay.stats.design import Design
+from spikeassay.stats.controls import Control
 from spikeassay.stats.intervals import tails
 from spikeassay.stats.levels import CONFIDENCE_LEVEL
 from spikeassay.stats.prepare import Data, Label, prepare
-from spikeassay.stats.prepared import Cohort
+from spikeassay.stats.prepared import Cohort, Prepared
 from spikeassay.tuning.curve_indices import CurveIndex, Curves, Index, find_index
-from spikeassay.tuning.vectors import positive
+from spikeassay.tuning.resamples import Resampler, resampling
+from spikeassay.tuning.vectors import has_length, phasors, positive, shared_variance
 
 _METHODS = {"percentile": "percentile", "bca": "bias-corrected and accelerated"}
 _COLUMNS = ("estimate", "low", "high", "se", "undefined")
 _UNITS_A_TASK = 1024  # they share one draw of the weights
-_MEANS_AT_ONCE = 2**19  # few enough to stay in the processor's cache
 _TIE = 1e-6  # resamples are in single precision, which has seven digits
 
 
@@ -35,6 +34,7 @@ def bootstrap(
     *,
     index: Index,
     period: float | None = None,
+    control: Control = None,
     method: Literal["percentile", "bca"] = "percentile",
     n_resamples: int = 1000,
     confidence_level: float = CONFIDENCE_LEVEL,
@@ -42,14 +42,17 @@ def bootstrap(
     rng: Seed = 0,
     jobs: int | None = None,
 ) -> ResultFrame:
-    """Give an index an interval, by resampling trials (or blocks) within each condition.
+    """Give an index an interval, by resampling trials within each condition.
+
+    Unless trials are exchangeable, the index is that of the adjusted means, and the bootstrap is
+    a wild one.
 
     An index that cannot be negative, as most are, is above zero in every resample: the interval
     then almost never covers an untuned cell's zero. `selectivity` has intervals that do.
 
     Parameters
     ----------
-    responses, label, period
+    responses, label, period, control
         As for `spikeassay.prepare`. A named index needs the period.
     index
         The name of an index of `selectivity`, such as ``"osi"``; or ``function(conditions,
@@ -81,22 +84,25 @@ def bootstrap(
     """
     require_at_least(2, n_resamples=n_resamples)
     name, nominal = find_name(method, _METHODS, what="method"), tails(confidence_level)[:, None]
-    data = prepare(responses, label, period=period).totals()
+    data = prepare(responses, label, period=period, control=control).totals()
     measure = find_index(index, data.period, vectorized=vectorized)
+    if measure.corrected:  # as in `selectivity`
+        data = data.before_subtraction()
     results = np.full((len(data.units), len(_COLUMNS)), np.nan)
 
     def resample(cohort: Cohort, rng: np.random.Generator) -> None:
-        design, stats = cohort.design, cohort.design.means(cohort.values)
-        curves = Curves(design.conditions.to_numpy(), data.period, stats.mean, stats.variance)
+        design, resampler = cohort.design, Resampler(cohort)
+        curves = _curves(measure, resampler, data)
         estimate, levels = measure.of(curves)[:, None], nominal
-        weights = design.bootstrap_weights(n_resamples, rng).astype(np.float32)
-        resampled = _reweighted(measure, curves, cohort, weights)
+        weights = resampler.draw(n_resamples, rng).astype(np.float32)
+        resampled = _reweighted(measure, curves, resampler, weights)
+        resampled[np.isnan(curves.mean[0])] = np.nan
         if name == "bca":
-            jackknife = _reweighted(measure, curves, cohort, _leave_one_out(design))
-            levels = _bca_levels(nominal, estimate, resampled, jackknife, design)
+            acceleration = _acceleration(measure, curves, resampler)
+            levels = _bca_levels(nominal, estimate, resampled, acceleration)
         error, n_defined = _standard_error(resampled, estimate)
         spread = np.column_stack([*quantiles(resampled, levels), error])
-        if design.replicates.min() < 2:  # a lone block is the same in every resample
+        if design.replicates.min() < 2:  # a lone block shows nothing of its error
             spread[:] = np.nan
         results[cohort.columns] = np.column_stack([estimate, spread, 1 - n_defined / n_resamples])
 
@@ -104,27 +110,20 @@ def bootstrap(
     seeded_map(resample, cohorts, rng=np.random.default_rng(rng), jobs=jobs, title="Bootstrap")
     state_method(
         f"The index {measure.name} has {100 * confidence_level:g}% {_METHODS[name]} bootstrap "
-        f"intervals, from {n_resamples:,} resamples within condition."
+        f"intervals, from {n_resamples:,} resamples {resampling(data.design.exchangeable)}."
     )
     return ResultFrame.named("bootstrap", pd.DataFrame(results, data.units.index, _COLUMNS))
 
 
-def weighted_means(cohort: Cohort, weights: Array) -> Iterator[tuple[slice, Array]]:
-    """Yield a few units at a time, with their means under each row of ``(resample, trial)``.
-
-    The means are ``(condition, unit x resample)``, in the precision of the weights.
-    """
-    by_condition = [cohort.design.codes == code for code in range(cohort.design.n_conditions)]
-    shares = [np.ascontiguousarray(weights.T[own]) for own in by_condition]
-    shares = [own / own.sum(axis=0).clip(1) for own in shares]
-    responses = [np.ascontiguousarray(cohort.values[own].T, weights.dtype) for own in by_condition]
-    step = max(_MEANS_AT_ONCE // (len(shares) * len(weights)), 1)
-    for first in range(0, cohort.columns.size, step):
-        units = slice(first, first + step)
-        means = np.empty((len(shares), cohort.columns[units].size, len(weights)), weights.dtype)
-        for own, share, out in zip(responses, shares, means, strict=True):
-            np.matmul(own[units], share, out=out)
-        yield units, means.reshape(len(means), -1)
+def _curves(index: CurveIndex, resampler: Resampler, data: Prepared) -> Curves:
+    """The curves to measure: adjusted where need be, and NaN if they cannot have the index."""
+    cohort, held = resampler.cohort, resampler.held
+    stats, conditions = cohort.design.means(cohort.values), cohort.design.conditions.to_numpy()
+    mean, variance = stats.mean if held is None else held.mean, stats.variance
+    if index.harmonic and (directions := phasors(conditions, index.harmonic)) is not None:
+        mean = np.where(has_length(stats.mean) | (data.baseline is not None), mean, np.nan)
+        variance = variance if held is None else shared_variance(held, directions)
+    return Curves(conditions, data.period, mean, variance)
 
 
 def quantiles(samples: Floats, levels: Floats) -> Floats:
@@ -138,10 +137,10 @@ def quantiles(samples: Floats, levels: Floats) -> Floats:
     return np.where(np.isnan(levels), np.nan, low + (position - below) * (high - low))
 
 
-def _reweighted(index: CurveIndex, curves: Curves, cohort: Cohort, weights: Array) -> Floats:
+def _reweighted(index: CurveIndex, curves: Curves, resampler: Resampler, weights: Array) -> Floats:
     """``(unit, resample)``: the index under each row of weights, with the variances as observed."""
     values, observed = [], curves.variance if index.corrected else None
-    for units, means in weighted_means(cohort, weights):
+    for units, means in resampler.means(weights):
         variance = None if observed is None else observed[:, units].repeat(len(weights), axis=1)
         values.append(index.of(replace(curves, mean=means, variance=variance)))
     return np.concatenate(values).reshape(-1, len(weights))
@@ -157,22 +156,25 @@ def _standard_error(resampled: Floats, estimate: Floats) -> tuple[Floats, Array]
     return np.sqrt(squares.clip(0) / positive(n - 1)), n
 
 
-def _leave_one_out(design: Design) -> Floats:
-    """The jackknife's weights: each row leaves out one replicate."""
-    return 1 - np.eye(design.replicate_codes.size)[:, design.replicate_of]
+def _acceleration(index: CurveIndex, curves: Curves, resampler: Resampler) -> Floats | float:
+    """Efron's, by a jackknife within each condition. The wild bootstrap's errors have no skew."""
+    if resampler.held is not None:
+        return 0.0
+    design = resampler.cohort.design
+    jackknife = _reweighted(index, curves, resampler, 1 - np.eye(design.n_trials))
+    centre = design.means(jackknife.T).mean[design.codes].T
+    influence = np.nan_to_num(centre - jackknife) * (1 - 1 / design.counts[design.codes])
+    skewness = np.sum(influence**3, axis=1) / positive(np.sum(influence**2, axis=1) ** 1.5)
+    return np.asarray(np.nan_to_num(skewness) / 6)
 
 
 def _bca_levels(
-    nominal: Floats, estimate: Floats, resampled: Floats, jackknife: Floats, design: Design
+    nominal: Floats, estimate: Floats, resampled: Floats, acceleration: Floats | float
 ) -> Floats:
-    """Efron's bias correction and acceleration, with a jackknife within each condition."""
+    """Move the quantiles by Efron's bias correction and acceleration."""
     tie, n = _TIE * np.abs(estimate), np.isfinite(resampled).sum(axis=1).clip(1)
     # Counting in halves lets ties count half, and keeps the share off 0 and 1.
     below = np.sum(resampled < estimate - tie, axis=1) + np.sum(resampled <= estimate + tie, axis=1)
     bias = ndtri(below.clip(1, 2 * n - 1) / (2 * n))
-    codes = design.replicate_codes
-    centre = Design(codes, design.conditions).means(jackknife.T).mean[codes].T
-    influence = np.nan_to_num(centre - jackknife) * (1 - 1 / design.replicates[codes])
-    skewness = np.sum(influence**3, axis=1) / positive(np.sum(influence**2, axis=1) ** 1.5)
-    acceleration, z = np.nan_to_num(skewness) / 6, bias + ndtri(nominal)
+    z = bias + ndtri(nominal)
     return np.asarray(ndtr(bias + z / (1 - acceleration * z)))

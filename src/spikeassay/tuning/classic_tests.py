@@ -1,6 +1,6 @@
 """Mazurek, Kager and Van Hooser's tests, in which each complete repeat gives one vector.
 
-Each needs two repeats or more.
+Each needs exchangeable trials, and two repeats or more.
 """
 
 import numpy as np
@@ -8,16 +8,14 @@ from scipy.special import stdtr
 
 from spikeassay.core.arrays import Array, Floats
 from spikeassay.stats.design import Design
-from spikeassay.stats.sums import sum_by
 from spikeassay.tuning.vectors import ROUNDING, Phasors, t_squared_p
 
 
 def complete_repeats(values: Array, design: Design) -> Floats:
-    """``(repeat, angle, unit)``: each angle's first trials or blocks, as many as all have."""
-    replicates = sum_by(values, design.replicate_of) / np.bincount(design.replicate_of)[:, None]
-    by_angle = np.argsort(design.replicate_codes, kind="stable")
-    first = np.cumsum(design.replicates) - design.replicates
-    return np.asarray(replicates[by_angle[first + np.arange(design.replicates.min())[:, None]]])
+    """``(repeat, angle, unit)``: each angle's first trials, as many as all have."""
+    by_angle = np.argsort(design.codes, kind="stable")
+    first = np.cumsum(design.counts) - design.counts
+    return values[by_angle[first + np.arange(design.counts.min())[:, None]]].astype(np.float64)
 
 
 def hotelling_p(repeats: Floats, directions: Phasors) -> Floats:

@@ -5,19 +5,26 @@ import pandas as pd
 
 from spikeassay.core.logbook import logged, state_method
 from spikeassay.core.results import ResultFrame
+from spikeassay.stats.adjusted_means import adjusted_means
+from spikeassay.stats.controls import Control
 from spikeassay.stats.prepare import Data, Label, prepare
 from spikeassay.stats.sums import sum_by
+
+ADJUSTED = (
+    "Adjusted means came from an analysis of covariance on all that the design held fixed, with "
+    "sandwich standard errors (Bell and McCaffrey, 2002)."
+)
 
 
 @logged
 def condition_means(
-    responses: Data, label: Label = None, *, period: float | None = None
+    responses: Data, label: Label = None, *, period: float | None = None, control: Control = None
 ) -> ResultFrame:
     """Average each unit's responses by condition, over the trials on which it was observed.
 
     Parameters
     ----------
-    responses, label, period
+    responses, label, period, control
         As for `spikeassay.prepare`. Binned responses are summed over time.
 
     Returns
@@ -25,7 +32,8 @@ def condition_means(
     ResultFrame
         A row for each unit and condition: ``unit, condition, n_trials``, and the ``mean`` with its
         standard error ``sem``, in the units of the responses. In a blocked design the standard
-        error is over blocks. It is NaN for a single trial or block.
+        error is over blocks. It is NaN for a single trial or block. Unless trials are exchangeable,
+        ``mean_adjusted`` and ``sem_adjusted`` follow, with controls, drift and habits held fixed.
 
     Examples
     --------
@@ -34,23 +42,32 @@ def condition_means(
     0     0      left         2   2.0  1.0
     1     0     right         2   8.0  2.0
     """
-    data = prepare(responses, label, period=period).totals()
+    data = prepare(responses, label, period=period, control=control).totals()
     design = data.design
     n_trials = sum_by(data.observed, design.codes)
     mean = sum_by(np.nan_to_num(data.values), design.codes) / np.where(n_trials, n_trials, np.nan)
-    variance = np.full(mean.shape, np.nan)
+    variance, adjusted, adjusted_variance = np.full((3, *mean.shape), np.nan)
     for cohort in data.cohorts(fewest_conditions=1):
         present = design.conditions.get_indexer(cohort.design.conditions)
-        variance[np.ix_(present, cohort.columns)] = cohort.design.means(cohort.values).variance
+        cells = np.ix_(present, cohort.columns)
+        variance[cells] = cohort.design.means(cohort.values).variance
+        if not design.exchangeable:
+            held = adjusted_means(cohort.design, cohort.values).each
+            adjusted[cells], adjusted_variance[cells] = held.mean, held.variance
     index = pd.MultiIndex.from_product([data.units.index, design.conditions])
     columns = {"n_trials": n_trials.astype(np.int64), "mean": mean, "sem": np.sqrt(variance)}
-    table = pd.DataFrame({name: array.T.ravel() for name, array in columns.items()}, index)
     state_method("Tuning curves are the mean responses by condition, with standard errors.")
+    if not design.exchangeable:
+        columns |= {"mean_adjusted": adjusted, "sem_adjusted": np.sqrt(adjusted_variance)}
+        state_method(ADJUSTED)
+    table = pd.DataFrame({name: array.T.ravel() for name, array in columns.items()}, index)
     return ResultFrame.named("conditions", table.reset_index())
 
 
 @logged
-def rates(responses: Data, label: Label = None, *, period: float | None = None) -> ResultFrame:
+def rates(
+    responses: Data, label: Label = None, *, period: float | None = None, control: Control = None
+) -> ResultFrame:
     """Give each unit's mean response and the sparseness of its tuning.
 
     Sparseness is a = (Σ P_s μ_s)² / Σ P_s μ_s² over conditions s: 1 for a flat unit, 1/S for one
@@ -59,7 +76,7 @@ def rates(responses: Data, label: Label = None, *, period: float | None = None) 
 
     Parameters
     ----------
-    responses, label, period
+    responses, label, period, control
         As for `spikeassay.prepare`. Binned responses are summed over time.
 
     Returns
@@ -79,7 +96,7 @@ def rates(responses: Data, label: Label = None, *, period: float | None = None) 
     0            4         4.0         1.0
     1            4         3.0         0.5
     """
-    data = prepare(responses, label, period=period).totals()
+    data = prepare(responses, label, period=period, control=control).totals()
     n_trials = sum_by(data.observed, data.design.codes)
     total = n_trials.sum(axis=0)
     sums = sum_by(np.nan_to_num(data.before_subtraction().values), data.design.codes)

@@ -11,7 +11,14 @@ from spikeassay.core.arguments import argument
 from spikeassay.core.arrays import Array, Floats
 from spikeassay.core.errors import InputError, find_name
 from spikeassay.core.labels import ANGLE_TOLERANCE
-from spikeassay.tuning.vectors import phasors, positive, raw_length, squared_length, wrapped
+from spikeassay.tuning.vectors import (
+    HARMONICS,
+    phasors,
+    positive,
+    raw_length,
+    squared_length,
+    wrapped,
+)
 
 Index: TypeAlias = str | Callable[[Any, Any], Any]
 """The name of an index, or ``function(conditions, means)`` for one unit's mean responses."""
@@ -42,11 +49,15 @@ class Curves:
 
 @dataclass(frozen=True)
 class CurveIndex:
-    """An index: `of` measures many curves at once, and needs their variance if `corrected`."""
+    """An index: `of` measures many curves at once, and needs their variance if `corrected`.
+
+    The length of a vector has that vector's `harmonic`.
+    """
 
     name: str
     of: Callable[[Curves], Array]
     corrected: bool = False
+    harmonic: int = 0
 
 
 def _drop(curves: Curves, away: float) -> Array:
@@ -97,7 +108,8 @@ def find_index(index: Index, period: float | None, *, vectorized: bool) -> Curve
         raise InputError(f"{name} needs {argument('period', 360)}.")
     if period is None:
         raise InputError(f"{name} needs a period: 360 for directions, 180 for orientations.")
-    return CurveIndex(name, _NAMED[name], corrected=name.endswith("vector"))
+    harmonic = HARMONICS.get(name.partition("_")[0], 0)
+    return CurveIndex(name, _NAMED[name], name.endswith("vector"), harmonic)
 
 
 def _own(function: Callable[[Any, Any], Any], vectorized: bool, curves: Curves) -> Floats:

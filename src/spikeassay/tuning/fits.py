@@ -7,19 +7,21 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from spikeassay.core.arrays import Floats, Seed
+from spikeassay.core.arrays import Bools, Floats, Seed
 from spikeassay.core.errors import find_name, require_at_least
 from spikeassay.core.logbook import logged, note, state_method
 from spikeassay.core.parallel import seeded_map
 from spikeassay.core.results import Result, Tables, tidy
 from spikeassay.core.wording import counted
+from spikeassay.stats.controls import Control
 from spikeassay.stats.intervals import tails
 from spikeassay.stats.levels import CONFIDENCE_LEVEL
 from spikeassay.stats.prepare import Data, Label
 from spikeassay.stats.prepared import Cohort
 from spikeassay.tuning import lobes
 from spikeassay.tuning.angles import prepare_angles
-from spikeassay.tuning.bootstrapping import quantiles, weighted_means
+from spikeassay.tuning.bootstrapping import quantiles
+from spikeassay.tuning.resamples import Resampler, resampling
 from spikeassay.tuning.vectors import wrapped
 
 _MODELS = {"gaussian": "Gaussian", "von-mises": "von Mises"}
@@ -28,6 +30,7 @@ _MEASURES = [*_PARAMETERS, "half_width"]
 _LIMITS = [f"{measure}_{end}" for measure in _MEASURES for end in ("low", "high")]
 _COLUMNS = [*_MEASURES, "sse", "r_squared", *_LIMITS, "at_bound"]
 _HIGHEST_LOBE = 3  # times the largest mean: a narrow lobe may peak between two angles
+_NARROWER = 1 / 3  # such a lobe fits wholly between two angles
 _FIT_TOLERANCE, _REFIT_TOLERANCE = 1e-8, 1e-3  # a resample's own noise is far above the second
 
 
@@ -42,7 +45,9 @@ class Fits(Result):
         degrees the ``preferred`` angle, the ``width`` (σ, or 1/√κ) and the ``half_width`` at half
         height. Each has a bootstrap interval, ``_low`` and ``_high``; that of the preferred
         angle may pass 0 or the period. Then the squared error ``sse`` and ``r_squared`` of the
-        condition means, and whether the width or an amplitude is ``at_bound``.
+        condition means, and whether the width or an amplitude is ``at_bound``. If the angles lie
+        too far apart to rule out a narrower lobe, the widths' lower limit is 0: read "at most".
+        An interval that a bound would make wrong is NaN.
     model, period
         What was fitted.
     """
@@ -83,6 +88,7 @@ def fit(
     label: Label = None,
     *,
     period: float | None = None,
+    control: Control = None,
     model: Literal["gaussian", "von-mises"] = "gaussian",
     n_resamples: int = 200,
     confidence_level: float = CONFIDENCE_LEVEL,
@@ -92,18 +98,19 @@ def fit(
     """Fit each unit's mean responses with two opposite lobes, or one for orientations.
 
     Angles need not be evenly spaced. An untuned unit is fitted too, to its noise: read a fit only
-    where a test finds tuning. A constant unit has no preferred angle or width.
+    where a test finds tuning. A constant unit has no preferred angle or width. Unless trials are
+    exchangeable, the adjusted means are fitted.
 
     Parameters
     ----------
-    responses, label
+    responses, label, control
         As for `spikeassay.prepare`; labels are angles in degrees.
     period
         360 for directions, 180 for orientations.
     model
         The lobes' shape.
     n_resamples
-        Bootstrap resamples within condition; 0 for no intervals.
+        Resamples, as for `bootstrap`; 0 for no intervals.
     confidence_level
         The coverage of the intervals.
     rng, jobs
@@ -126,15 +133,16 @@ def fit(
     """
     require_at_least(0, n_resamples=n_resamples)
     name, levels = find_name(model, _MODELS, what="model"), tails(confidence_level)[:, None]
-    data = prepare_angles(responses, label, period)
+    data = prepare_angles(responses, label, period, control)
     turn = float(data.period or 360)
     fewest = 6 if turn == 360 else 5  # one more than the curve has parameters
     results = np.full((len(_COLUMNS), len(data.units)), np.nan)
 
     def run(cohort: Cohort, rng: np.random.Generator) -> None:
         can_resample = n_resamples and cohort.design.replicates.min() > 1
-        weights = cohort.design.bootstrap_weights(n_resamples, rng) if can_resample else None
-        results[:, cohort.columns] = _fit(cohort, turn, name == "von-mises", weights, levels)
+        resampler = Resampler(cohort)
+        weights = resampler.draw(n_resamples, rng) if can_resample else None
+        results[:, cohort.columns] = _fit(resampler, turn, name == "von-mises", weights, levels)
 
     # Refits make a unit slower, so fewer units fill a task.
     cohorts = data.cohorts(32 if n_resamples else 512, fewest_conditions=fewest)
@@ -147,17 +155,19 @@ def fit(
         method = f"with a baseline and {shape.format(_MODELS[name])}"
         if table["baseline_low"].notna().any():
             method += f", with {100 * confidence_level:g}% percentile intervals from "
-            method += f"{counted(n_resamples, 'resample')} within condition"
-        state_method(f"Mean responses were fitted by bounded least squares {method}.")
+            method += f"{counted(n_resamples, 'resample')} {resampling(data.design.exchangeable)}"
+        means = "Mean" if data.design.exchangeable else "Adjusted mean"
+        state_method(f"{means} responses were fitted by bounded least squares {method}.")
     return Fits(table.assign(at_bound=table["at_bound"] == 1), name, turn)
 
 
 def _fit(
-    cohort: Cohort, period: float, von_mises: bool, weights: Floats | None, levels: Floats
+    resampler: Resampler, period: float, von_mises: bool, weights: Floats | None, levels: Floats
 ) -> Floats:
     """``(column, unit)`` for `_COLUMNS`. Curves are fitted with their largest mean scaled to 1."""
+    cohort, held = resampler.cohort, resampler.held
     phases = cohort.design.conditions.to_numpy(np.float64) * 2 * np.pi / period
-    means = cohort.design.means(cohort.values).mean.T
+    means = (held or cohort.design.means(cohort.values)).mean.T
     scale = np.abs(means).max(axis=1).clip(np.finfo(np.float64).tiny)
     scaled = np.ascontiguousarray(means / scale[:, None])
     # A lobe narrower than half the step could hide between two angles.
@@ -173,19 +183,47 @@ def _fit(
     estimate = _measures(best, scale, period, von_mises)
     limits = np.full((len(_MEASURES), 2, len(best)), np.nan)
     if weights is not None:
-        resampled = np.hstack([each for _, each in weighted_means(cohort, weights)])
+        resampled = np.hstack([each for _, each in resampler.means(weights)])
         starts, scales = best.repeat(len(weights), axis=0)[:, None], scale.repeat(len(weights))
-        refits = lobes.refine((resampled / scales).T.copy(), starts, *problem, _REFIT_TOLERANCE)
+        # Refits may be narrower, so that the intervals show what the angles leave open.
+        freer = phases, low * [1, 1, 1, 1, _NARROWER], high, von_mises
+        refits = lobes.refine((resampled / scales).T.copy(), starts, *freer, _REFIT_TOLERANCE)
         drawn = _measures(refits, scales, period, von_mises).reshape(*estimate.shape, -1)
         preferred = estimate[3, :, None]
         drawn[3] = preferred + wrapped(drawn[3] - preferred, period)
         limits = np.array([quantiles(each, levels) for each in drawn])
+        widths = refits[:, 4].reshape(len(best), -1)
+        _allow_for_bounds(limits, estimate[3], widths, step, period, levels[0, 0])
+        limits[:3, :, _too_high(best)] = np.nan
+        # The width on its bound is itself an upper limit, which freer refits may all lie below.
+        limits[4:, 1] = np.maximum(limits[4:, 1], estimate[4:])
     estimate[3:, flat] = limits[3:, :, flat] = np.nan  # a flat curve has no angle and no width
-    base, first, second, _, width = best.T
-    too_high = (np.abs(base) >= 1) | (np.maximum(first, second) >= _HIGHEST_LOBE)
-    at_bound = ~flat & (too_high | (width <= step / 2) | (width >= np.pi))
+    at_bound = ~flat & (_too_high(best) | (best[:, 4] <= step / 2) | (best[:, 4] >= np.pi))
     r_squared = 1 - error / np.where(flat, np.nan, spread)
     return np.vstack([estimate, error * scale**2, r_squared, *limits, at_bound])
+
+
+def _allow_for_bounds(
+    limits: Floats, centres: Floats, widths: Floats, step: float, period: float, tail: float
+) -> None:
+    """Open or empty the ``(measure, end, unit)`` limits that the width's bounds cut short.
+
+    `widths` is ``(unit, refit)``. It and the `step` between angles are phases.
+    """
+    too_narrow, too_wide = np.mean([widths <= step / 2, widths >= np.pi], axis=2)
+    limits[4:, 0, too_narrow > tail] = 0
+    limits[4:, 1, too_wide > tail] = np.nan
+    # A lobe that only one angle may have touched could have any height, and peak on either side.
+    unresolved, reach = too_narrow > 1 / 2, step / 2 * period / (2 * np.pi)
+    limits[:3, :, unresolved] = np.nan
+    limits[3, 0, unresolved] = np.minimum(limits[3, 0], centres - reach)[unresolved]
+    limits[3, 1, unresolved] = np.maximum(limits[3, 1], centres + reach)[unresolved]
+
+
+def _too_high(parameters: Floats) -> Bools:
+    """Whether the baseline or a lobe's height is on its bound."""
+    base, first, second = parameters.T[:3]
+    return np.asarray((np.abs(base) >= 1) | (np.maximum(first, second) >= _HIGHEST_LOBE))
 
 
 def _measures(parameters: Floats, scale: Floats, period: float, von_mises: bool) -> Floats:

@@ -4,7 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import fdtrc
 
-from spikeassay.core.arrays import Array, Floats
+from spikeassay.core.arrays import Array, Bools, Floats
+from spikeassay.stats.adjusted_means import AdjustedMeans
 from spikeassay.stats.design import ConditionMeans
 from spikeassay.stats.intervals import critical_value
 
@@ -94,9 +95,37 @@ def interval(
     variance, spread = radial.sum(axis=0), np.sum(radial**2 / np.maximum(n - 1, 1), axis=0)
     satterthwaite = np.divide(variance**2, spread, out=np.ones_like(spread), where=spread > 0)
     margin = np.sqrt(variance) * critical_value(confidence_level, satterthwaite)
+    return _limits(length, margin, sideways, p < 1 - confidence_level)
+
+
+def adjusted_interval(
+    held: AdjustedMeans, directions: Phasors, p: Floats, confidence_level: float
+) -> tuple[Floats, Floats]:
+    """`interval` for adjusted means, whose errors are not independent."""
+    vector, total = directions @ held.mean, positive(np.abs(held.mean).sum(axis=0))
+    length, turned = np.abs(vector) / total, directions[:, None] * np.exp(-1j * np.angle(vector))
+    variance = held.variance_of((turned.real - np.sign(held.mean) * length) / total)
+    margin = np.sqrt(variance) * critical_value(confidence_level, held.degrees_of_freedom)
+    return _limits(length, margin, held.variance_of(turned.imag / total), p < 1 - confidence_level)
+
+
+def shared_variance(held: AdjustedMeans, directions: Phasors) -> Floats:
+    """``(angle, unit)``: the variances that independent means would need for as noisy a vector."""
+    noise = held.variance_of(directions.real) + held.variance_of(directions.imag)
+    return np.tile(noise / np.sum(np.abs(directions) ** 2), (directions.size, 1))
+
+
+def has_length(means: Floats) -> Bools:
+    """Which curves have no negative mean. A length is a share of the total, so it needs a zero."""
+    return np.asarray(means.min(axis=0) >= 0)
+
+
+def _limits(
+    length: Floats, margin: Floats, sideways: Floats, tuned: Bools
+) -> tuple[Floats, Floats]:
     # Noise across the vector can only lengthen it, so the lower limit allows for that too.
     low = np.maximum(np.sqrt(np.maximum(length**2 - sideways, 0)) - margin, 0)
-    return np.where(p < 1 - confidence_level, low, 0 * low), np.minimum(length + margin, 1.0)
+    return np.where(tuned, low, 0 * low), np.minimum(length + margin, 1.0)
 
 
 def positive(values: Array) -> Array:

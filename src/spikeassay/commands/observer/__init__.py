@@ -91,7 +91,7 @@ def observer(
             question = (
                 f'Did "{choice.label}" {"rise" if options.rose else "change"} by {change:g}%?'
             )
-        page = observer_page(recording.name, result, question)
+        page = observer_page(recording.name, result, question, ordered=data.order != "unknown")
         if not groups:
             result = replace(result, table=shared.with_unit_columns(result.table, data))
         return result.tables, page

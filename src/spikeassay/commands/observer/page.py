@@ -14,18 +14,19 @@ _DECODERS = {
     "logistic": "Logistic",
     "majority": "Majority",
 }
+_IF_INTERLEAVED = (
+    "The rows are grouped by answer, so this holds if the answers were interleaved. If they ran "
+    "one after another, the observers may be reading drift."
+)
 
 
-def observer_page(name: str, result: Comparison, question: str) -> Page:
-    """Describe the report of one recording."""
+def observer_page(name: str, result: Comparison, question: str, *, ordered: bool = True) -> Page:
+    """Describe the report of one recording; it is `ordered` if the trials' order is known."""
     table = result.table.dropna(subset="ideal").sort_values("ideal", ascending=False, kind="stable")
-    means = table[list(_DECODERS)].mean()
     findings = [
         _verdict(table),
-        f"Mean held-out accuracy is {percent(means['ideal'])} for the ideal observer, "
-        f"{percent(means['linear_ideal'])} for the linear ideal observer and "
-        f"{percent(means['logistic'])} for logistic regression; always giving the commoner answer "
-        f"scores {percent(means['majority'])}.",
+        _accuracies(table, result.weighted),
+        *([] if ordered else [_IF_INTERLEAVED]),
         "These observers are estimated from the trials and are not upper bounds: more trials may "
         "reveal more.",
     ]
@@ -34,6 +35,7 @@ def observer_page(name: str, result: Comparison, question: str) -> Page:
         Column("Trials", table["n_trials"], ".0f"),
         *(Column(text, table[key], ".1%", "held-out accuracy") for key, text in _DECODERS.items()),
         Column("± s.e.", table["ideal_se"], ".1%", "of the ideal observer's accuracy"),
+        Column("Balanced", table["ideal_balanced"], ".1%", "ideal; yes and no weigh alike"),
         Column("Gain", table["gain"], ".1%", "the ideal observer's lead over the best linear rule"),
         Column("Gain q", table["gain_q"], ".2g"),
         Column("Crowded", table["crowded"], ".1%", "bins with more than one spike"),
@@ -55,6 +57,21 @@ def observer_page(name: str, result: Comparison, question: str) -> Page:
     )
 
 
+def _accuracies(table: pd.DataFrame, weighted: bool) -> str:
+    means = table[[*_DECODERS, "ideal_balanced"]].mean()
+    each = (
+        f"Mean held-out accuracy is {percent(means['ideal'])} for the ideal observer, "
+        f"{percent(means['linear_ideal'])} for the linear ideal observer and "
+        f"{percent(means['logistic'])} for logistic regression"
+    )
+    if weighted:
+        return f"{each}. This is balanced accuracy within all that is held fixed: chance is 50%."
+    return (
+        f"{each}; always giving the commoner answer scores {percent(means['majority'])}. The ideal "
+        f"observer's balanced accuracy is {percent(means['ideal_balanced'])}, where chance is 50%."
+    )
+
+
 def _gain(scores: pd.Series) -> str:
     text, low, high = (
         f"Gain from nonlinearity {scores.gain:z.1%}",
@@ -70,7 +87,9 @@ def _verdict(table: pd.DataFrame) -> str:
     helped, units = table[table["gain_q"] < SIGNIFICANCE_LEVEL], counted(len(table), "unit")
     level = f"false-discovery rate {SIGNIFICANCE_LEVEL:.0%}"
     if table["gain_q"].isna().all():
-        return "Whether nonlinearity helps could not be tested: there are too few blocks."
+        return (
+            "Whether nonlinearity helps could not be tested: the answer cannot be told from drift."
+        )
     if helped.empty:
         return f"No gain from nonlinearity was found in the {units} ({level})."
     return (

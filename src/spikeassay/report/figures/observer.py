@@ -44,7 +44,8 @@ def filter_panel(bits: pd.DataFrame) -> Panel:
         marks.append(Lines(time, weight, colors=(color,)))
         marks.append(Points(time, weight, color=color, label=label))
     threshold = bits["threshold"].iloc[0]
-    caption = f"Yes where the weights of the bins with a spike add up to over {threshold:.2f}."
+    spikes = "more spikes than usual" if np.any(bits.get("more_than", 0)) else "a spike"
+    caption = f"Yes where the weights of the bins with {spikes} add up to over {threshold:.2f}."
     axes = Axis("Time from event (s)"), Axis("Weight", zero=True)
     return Panel("Linear filter", *axes, tuple(marks), caption)
 

@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from spikeassay.core.arrays import Bools
-from spikeassay.core.logbook import state_method
 from spikeassay.report.figures.histograms import count_axis, significance_labels, stacked_bars
 from spikeassay.report.panels import BLUE, GREY, INK, Axis, Lines, Panel, Points
 from spikeassay.report.plotting import plot_panel, require_columns
@@ -35,10 +34,9 @@ def angle_kinds(period: float | None) -> tuple[Kind, ...]:
 
 def selective(units: pd.DataFrame, kind: Kind) -> Bools:
     """Which units' vectors are significant, with the false-discovery rate held over units."""
-    q = q_values(units[f"{kind}_p"].to_numpy(np.float64))
-    if not np.isnan(q).all():
-        state_method(f"Selective units passed a false-discovery rate of {SIGNIFICANCE_LEVEL:.0%}.")
-    return q < SIGNIFICANCE_LEVEL
+    # Tables that were stored by version 0.1.0 have only p.
+    q = units.get(f"{kind}_q", q_values(units[f"{kind}_p"].to_numpy(np.float64)))
+    return np.asarray(q, np.float64) < SIGNIFICANCE_LEVEL
 
 
 def preferred_panel(units: pd.DataFrame, kind: Kind) -> Panel:

@@ -197,6 +197,7 @@ def tuning_panel(
     quantity: str,
     over: str = "",
     fitted: pd.Series | None = None,
+    remark: str = "",
 ) -> Panel:
     """Mean response against condition, placed by `condition_axis`, with standard errors."""
     x, axis, ordered = layout
@@ -206,7 +207,16 @@ def tuning_panel(
         curve = Lines(fitted.index.to_numpy(), fitted.to_numpy(), colors=(ORANGE,), labels=("fit",))
         marks = curve, points
     caption = f"Mean ± standard error over {over}." if over else "Mean ± standard error."
-    return Panel("Tuning curve", axis, Axis(quantity, zero=True), marks, caption)
+    return Panel("Tuning curve", axis, Axis(quantity, zero=True), marks, caption + remark)
+
+
+def fit_remark(fit: pd.Series, *, adjusted: bool) -> str:
+    """What a caption adds for a row of `Fits.table`."""
+    width, low, high = fit[["half_width", "half_width_low", "half_width_high"]]
+    remark = " Means are adjusted, as for the fit." if adjusted else ""
+    if low == 0 < high:
+        return f"{remark} Half-width at most {high:.1f}°; the angles cannot show a narrower one."
+    return f"{remark} Half-width {width:.1f}° [{low:.1f}, {high:.1f}]." if low <= high else remark
 
 
 def polar_tuning_panel(
@@ -250,7 +260,8 @@ def plot_tuning(
     polar
         Whether to draw round a circle, with the mean vector; this needs a `period`.
     fits
-        From `spikeassay.tuning.fit`, to draw the fitted curve through the means; not if `polar`.
+        From `spikeassay.tuning.fit`, to draw the fitted curve through the means, which are the
+        adjusted ones if those were fitted; not if `polar`.
     ax
         Where to draw; by default a new figure.
 
@@ -281,13 +292,16 @@ def plot_tuning(
         if not pd.api.types.is_numeric_dtype(rows["condition"]):
             raise InputError(f"{listed(rows['condition'])} are no angles. Give no period.")
         rows = rows.assign(condition=rows["condition"] % period).sort_values("condition")
-    mean, sem = rows[["mean", "sem"]].to_numpy(np.float64).T
+    adjusted = fits is not None and "mean_adjusted" in rows
+    shown = ["mean_adjusted", "sem_adjusted"] if adjusted else ["mean", "sem"]
+    mean, sem = rows[shown].to_numpy(np.float64).T
     layout = condition_axis(pd.Index(rows["condition"]), "Condition", period)
     if polar and period is not None:
         panel = polar_tuning_panel(layout[0], mean, sem, quantity="Response", period=period)
     else:
         fitted = None if fits is None else fits.curves(np.linspace(0, fits.period, 181)).T[unit]
-        panel = tuning_panel(layout, mean, sem, quantity="Response", fitted=fitted)
+        remark = "" if fits is None else fit_remark(fits.table.T[unit], adjusted=adjusted)
+        panel = tuning_panel(layout, mean, sem, quantity="Response", fitted=fitted, remark=remark)
     return plot_panel(panel, ax=ax)
 
 
