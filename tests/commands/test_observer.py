@@ -56,3 +56,11 @@ def test_yes_0_finds_the_condition_among_fractions(run, contrasts):
 )
 def test_an_unclear_question_is_refused(run, contrasts, options, message):
     assert message in run(contrasts, options, fails=True)
+
+
+def test_the_finding_has_balanced_accuracy_and_doubts_a_sorted_table(run, rng):
+    table = pd.DataFrame({"drug": np.repeat([0, 1], 30), "unit_1": rng.poisson(1, 60)})
+    table.to_csv("counts.csv", index=False)
+    said = run("observer counts.csv --label drug --out out")
+    assert "balanced accuracy is" in said
+    assert "this holds if the answers were interleaved" in said

@@ -14,6 +14,7 @@ from functools import cached_property
 import numpy as np
 
 from spikeassay.core.arrays import Array, Floats, Ints
+from spikeassay.core.logbook import note
 from spikeassay.stats.design import ConditionMeans, Design
 from spikeassay.stats.nuisance import centred
 from spikeassay.stats.sums import sum_by
@@ -79,6 +80,11 @@ def adjusted_means(design: Design, values: Array) -> AdjustedMeans:
     shares = design.counts / design.n_trials
     indicators = np.eye(design.n_conditions)[design.codes] - shares
     contrasts = design.residuals(indicators)
+    if np.sum(np.linalg.eigvalsh(contrasts.T @ contrasts) < _NEGLIGIBLE * design.n_trials) > 1:
+        note(
+            "Some conditions never occur alike in all that is held fixed, so the adjusted means "
+            "keep the plain differences between them."
+        )
     free = contrasts + _NEGLIGIBLE * indicators
     # Adding one to every effect changes nothing; the constant settles that.
     effects = np.linalg.solve(free.T @ indicators + 1, free.T)

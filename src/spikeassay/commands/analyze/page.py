@@ -17,6 +17,7 @@ from spikeassay.report.figures.information import information_panel
 from spikeassay.report.figures.units import (
     AlignedSpikes,
     condition_axis,
+    fit_remark,
     polar_tuning_panel,
     tuning_panel,
 )
@@ -54,7 +55,7 @@ def _findings(analysis: Analysis) -> list[str]:
     sentences = [
         tuning_finding(units, prepared, analysis.permutations),
         information_finding(units),
-        *(_selectivity(units, kind) for kind in tuning.angle_kinds(prepared.period)),
+        *(_selectivity(analysis, kind) for kind in tuning.angle_kinds(prepared.period)),
     ]
     return [sentence for sentence in sentences if sentence]
 
@@ -71,7 +72,8 @@ def _joint_findings(analyses: Sequence[Analysis]) -> list[str]:
     return [total, *each] if len(q) else each
 
 
-def _selectivity(units: pd.DataFrame, kind: tuning.Kind) -> str:
+def _selectivity(analysis: Analysis, kind: tuning.Kind) -> str:
+    units = analysis.units
     tested = units[f"{kind}_p"].notna().sum()
     if not tested:
         return ""
@@ -80,8 +82,10 @@ def _selectivity(units: pd.DataFrame, kind: tuning.Kind) -> str:
     found = f"{kind.capitalize()} selectivity is significant in {passed.sum() or 'none'} of {among}"
     if not passed.any():
         return f"{found}."
-    median = units[f"{kind}_vector"][passed].median()
-    return f"{found} (their median corrected vector: {median:.2f})."
+    if len(lengths := units[f"{kind}_vector"][passed].dropna()):
+        found += f" (their median corrected vector: {lengths.median():.2f})"
+    condition = ", if the angles were interleaved" if analysis.prepared.order == "unknown" else ""
+    return f"{found}{condition}."
 
 
 def _subtitle(analyses: Sequence[Analysis]) -> str:
@@ -151,7 +155,10 @@ def _rows(analysis: Analysis, drawn: list[bool], n_drawn: int) -> Iterator[Row]:
     table = analysis.conditions
     rows = ids.get_indexer(pd.Index(table["unit"]))
     cells = rows, conditions.get_indexer(pd.Index(table["condition"]))
-    means[cells], sems[cells] = table["mean"], table["sem"]
+    # A fitted curve is drawn through the means that it was fitted to.
+    adjusted = analysis.fits is not None and "mean_adjusted" in table
+    end = "_adjusted" if adjusted else ""
+    means[cells], sems[cells] = table[f"mean{end}"], table[f"sem{end}"]
     aligned, quantity = None, "Response"
     if (spikes := recording.spikes) is not None and (windows := recording.windows) is not None:
         most_bins, bin = min(_MOST_BINS, _ALL_BINS // n_drawn), recording.choice.bin
@@ -160,6 +167,7 @@ def _rows(analysis: Analysis, drawn: list[bool], n_drawn: int) -> Iterator[Row]:
     over = "blocks" if prepared.design.blocked else "trials"
     fits = analysis.fits
     curves = None if fits is None else fits.curves(np.linspace(0, fits.period, _CURVE_POINTS)).T
+    parameters = {} if fits is None else fits.table.to_dict("index")
     most_spikes = min(_MOST_SPIKES, _ALL_SPIKES // n_drawn)
     most_trials = min(_MOST_RASTER_ROWS, _ALL_RASTER_ROWS // n_drawn)
 
@@ -167,7 +175,10 @@ def _rows(analysis: Analysis, drawn: list[bool], n_drawn: int) -> Iterator[Row]:
         if aligned is not None:
             yield from aligned.panels(unit, most_spikes=most_spikes, most_trials=most_trials)
         fitted = curves[unit] if curves is not None and tuned else None
-        yield tuning_panel(layout, mean, sem, quantity=quantity, over=over, fitted=fitted)
+        remark = fit_remark(None if fitted is None else parameters[unit], adjusted=adjusted)
+        yield tuning_panel(
+            layout, mean, sem, quantity=quantity, over=over, fitted=fitted, remark=remark
+        )
         if period is not None and len(conditions) > 2:
             yield polar_tuning_panel(layout[0], mean, sem, quantity=quantity, period=period)
 

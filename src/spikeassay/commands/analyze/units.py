@@ -53,7 +53,9 @@ class Analysis:
             parts = [rates.drop(columns="sparseness"), bits.drop(columns="n_trials")]
             parts.append(rates[["sparseness"]])
             if data.period is not None:
-                parts.append(tuning.selectivity(data))
+                permutations = None if data.design.exchangeable else running.permutations
+                angles = tuning.selectivity(data, permutations=permutations, rng=seed, jobs=jobs)
+                parts.append(angles.loc[:, ~angles.columns.str.endswith("permutation_p")])
                 fits = tuning.fit(data, n_resamples=_FIT_RESAMPLES, rng=seed, jobs=jobs)
         units = with_unit_columns(pd.concat(parts, axis=1), data)
         return cls(recording.name, recording, data, units, conditions, fits, running.permutations)

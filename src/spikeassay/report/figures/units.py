@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -210,10 +210,12 @@ def tuning_panel(
     return Panel("Tuning curve", axis, Axis(quantity, zero=True), marks, caption + remark)
 
 
-def fit_remark(fit: pd.Series, *, adjusted: bool) -> str:
-    """What a caption adds for a row of `Fits.table`."""
-    width, low, high = fit[["half_width", "half_width_low", "half_width_high"]]
-    remark = " Means are adjusted, as for the fit." if adjusted else ""
+def fit_remark(fit: Mapping[Hashable, float] | None, *, adjusted: bool) -> str:
+    """What a caption adds for a row of `Fits.table`, if a fit is drawn."""
+    remark = " Means are adjusted for all that is held fixed." if adjusted else ""
+    if fit is None:
+        return remark
+    width, low, high = (fit[f"half_width{end}"] for end in ("", "_low", "_high"))
     if low == 0 < high:
         return f"{remark} Half-width at most {high:.1f}°; the angles cannot show a narrower one."
     return f"{remark} Half-width {width:.1f}° [{low:.1f}, {high:.1f}]." if low <= high else remark
@@ -300,7 +302,7 @@ def plot_tuning(
         panel = polar_tuning_panel(layout[0], mean, sem, quantity="Response", period=period)
     else:
         fitted = None if fits is None else fits.curves(np.linspace(0, fits.period, 181)).T[unit]
-        remark = "" if fits is None else fit_remark(fits.table.T[unit], adjusted=adjusted)
+        remark = fit_remark(fits.table.T[unit].to_dict() if fits else None, adjusted=adjusted)
         panel = tuning_panel(layout, mean, sem, quantity="Response", fitted=fitted, remark=remark)
     return plot_panel(panel, ax=ax)
 
