@@ -95,7 +95,9 @@ def adjusted_means(design: Design, values: Array) -> AdjustedMeans:
     # Satterthwaite's count of the periods, less what the fit has used.
     parts = np.bincount(design.periods, np.sum(weights**2, axis=0))
     n_periods = parts.sum() ** 2 / np.sum(parts**2)
-    degrees_of_freedom = max(float(n_periods * (1 - fitted_share) - 1), 1)
+    # Conditions and drift use up whole blocks, and not single trials.
+    spare_blocks = design.replicates.sum() - design.n_conditions - design.n_drift_terms
+    degrees_of_freedom = float(max(min(n_periods * (1 - fitted_share) - 1, spare_blocks), 1))
     level = values.mean(axis=0, dtype=np.float64)
     mean = weights @ (values - level) + level
     return AdjustedMeans(design, mean, weights, residuals, degrees_of_freedom)

@@ -202,6 +202,11 @@ class Design:
         return float(max(adjusted / plain, 1) / kept)
 
     @property
+    def n_drift_terms(self) -> int:
+        """The number of columns of `nuisance` that follow slow drift."""
+        return int(self._drift.shape[1])
+
+    @property
     def nuisance(self) -> Floats:
         """``(trial, column)``: the drift and covariates that are regressed out within strata."""
         return np.hstack([self._drift, self._covariates])
