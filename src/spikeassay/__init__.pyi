@@ -16,6 +16,7 @@ from .core.rebin import rebin as rebin
 from .core.recording import Recording as Recording
 from .core.results import Result as Result
 from .core.results import ResultFrame as ResultFrame
+from .core.selection import recode as recode
 from .core.selection import select as select
 from .core.spikes import Spikes as Spikes
 from .core.traces import Traces as Traces

@@ -95,7 +95,7 @@ def test_samples_stored_as_seconds_are_refused(run):
     Path("spikes.csv").write_text("unit,time\n1,30000\n1,45000\n1,90000\n1,NaN\n")
     Path("trials.csv").write_text("start,stop,kind\n0,1,a\n1,2,b\n2,3,a\n3,4,b\n")
     said = run("analyze spikes.csv --trials trials.csv --label kind --out out", fails=True)
-    assert "no spike is near any trial" in said
+    assert "run to 90,000 s, and the trials only to 4 s" in said
     assert "look like samples" in said
 
 

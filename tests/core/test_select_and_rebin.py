@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -56,6 +58,8 @@ def test_impossible_bins_are_refused(recording, aligned, asked, message):
 def test_joined_probes_keep_their_names_notes_and_columns(recording):
     layered = recording.with_unit_columns(pd.DataFrame({"layer": [5, 2]}, index=["4", "0"]))
     assert_array_equal(layered.unit_table()["layer"], [2, np.nan, np.nan, np.nan, 5])
+    later = replace(recording.spikes, times=recording.spikes.times + 0.1)
+    recording = replace(recording, spikes=later)
     joined = sa.Recording.join({"left": layered, "right": recording})
     assert joined.notes == ("left: The unit table has no row for 3 units (1, 2, 3).",)
     counts = sa.align(joined)

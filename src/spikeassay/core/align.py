@@ -13,6 +13,7 @@ from spikeassay.core.errors import InputError
 from spikeassay.core.kernels import kernel
 from spikeassay.core.limits import MAX_COUNTS
 from spikeassay.core.logbook import inherit, logged
+from spikeassay.core.plausibility import check_window
 from spikeassay.core.rebin import rebin
 from spikeassay.core.recording import Recording
 from spikeassay.core.responses import BASELINE, make_responses
@@ -94,8 +95,9 @@ def align(
     if trials is None and isinstance(spikes, Recording):
         trials = spikes.require_trials()
     given = getattr(spikes, "trials", None) if trials is None else trials
+    whole = spikes.all_spikes if isinstance(spikes, Recording) else None
     spikes, trials = as_spikes(spikes), as_trials(given)
-    windows = find_windows(spikes, trials, window=window, event=event, label=label)
+    windows = find_windows(whole or spikes, trials, window=window, event=event, label=label)
     return count_responses(spikes, windows, bin=bin, baseline=baseline)
 
 
@@ -124,6 +126,7 @@ def count_responses(
     subtracted = None
     if baseline is not None:
         first, last = baseline = checked_window(baseline, "baseline")
+        check_window(spikes, windows.events, baseline, "baseline")
         subtracted = _count(spikes, replace(windows, window=(first, last)), 1)
         subtracted *= width / (last - first)
         counts -= subtracted

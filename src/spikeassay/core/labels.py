@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from spikeassay.core.arguments import argument
 from spikeassay.core.arrays import Floats, Ints
 from spikeassay.core.errors import InputError
+from spikeassay.core.plausibility import check_angles
 from spikeassay.core.wording import listed
 
 ANGLE_TOLERANCE = 1e-6
@@ -84,15 +85,10 @@ def _as_angles(numbers: Floats, words: list[str], name: str, period: float) -> F
     if words:
         raise InputError(
             f'With a period, "{name}" must hold angles in degrees, but it holds "{words[0]}". '
-            f"Leave those trials out ({argument('where', f'{name}!={words[0]}')}) or give no "
-            "period."
+            f"Recode the label, with {argument('blank', words[0])} to leave those trials out or "
+            f"{argument('angles')} to give each name an angle. Or give no period."
         )
-    angles = numbers[np.isfinite(numbers)]
-    if angles.size > 2 and np.abs(angles).max() <= 2 * np.pi + 0.01:
-        raise InputError(
-            f'The angles in "{name}" only reach {np.abs(angles).max():.4g}: they look like radians '
-            "or stimulus numbers. Convert them to degrees."
-        )
+    check_angles(numbers, name, period)
     turned = (numbers + ANGLE_TOLERANCE) % period - ANGLE_TOLERANCE
     order = np.argsort(turned)
     distinct = ~(np.diff(turned[order], prepend=-np.inf) <= ANGLE_TOLERANCE)

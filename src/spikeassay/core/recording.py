@@ -15,6 +15,7 @@ from spikeassay.core.arguments import argument
 from spikeassay.core.arrays import TEXT
 from spikeassay.core.errors import InputError
 from spikeassay.core.logbook import inherit, logbook, logged, note
+from spikeassay.core.plausibility import check_distinct
 from spikeassay.core.responses import CLOCK, make_responses, table_along
 from spikeassay.core.spikes import Spikes, join_units
 from spikeassay.core.wording import counted, listed
@@ -42,6 +43,8 @@ class Recording:
         The table of units, from a source that has neither their spikes nor their counts.
     methods
         How trials and units were chosen, as sentences for a paper.
+    all_spikes
+        Those of every unit, if `select` has left some out. Times and clocks are judged on them.
     """
 
     spikes: Spikes | None = None
@@ -52,6 +55,7 @@ class Recording:
     interval_tables: Mapping[str, pd.DataFrame] = field(default_factory=dict)
     units: pd.DataFrame | None = None
     methods: tuple[str, ...] = ()
+    all_spikes: Spikes | None = None
 
     def __repr__(self) -> str:
         parts = []
@@ -165,6 +169,11 @@ class Recording:
         -------
         Recording
             With the first one's trials, and units named ``name:id``.
+
+        Raises
+        ------
+        InputError
+            If two hold the same spikes, as sortings of one recording do.
         """
         for name, part in recordings.items():
             with logbook(name):
@@ -174,6 +183,7 @@ class Recording:
         spikes = {name: part.spikes for name, part in recordings.items() if part.spikes is not None}
         counts = [part.responses for part in parts if part.responses is not None]
         if len(spikes) == len(parts) and len({s.trial_ids is None for s in spikes.values()}) == 1:
+            check_distinct(spikes)
             return cls(Spikes.join(spikes), parts[0].trials, files=files)
         if len(counts) < len(parts) or not all(_same_trials_and_bins(c, counts[0]) for c in counts):
             raise InputError(

@@ -46,6 +46,8 @@ class Spikes:
         The sorter's clock, in Hz.
     t_start
         The time of the sorter's sample 0, in seconds. `times` already include it.
+    stated_unit
+        The ``time_unit`` that `read` was given, if any. `times` are seconds all the same.
     """
 
     times: Floats
@@ -58,6 +60,7 @@ class Spikes:
     channel_positions: Floats | None = None
     sample_rate: float | None = None
     t_start: float = 0.0
+    stated_unit: str | None = None
 
     def __post_init__(self) -> None:
         check_size("The recording", units=len(self.units), spikes=self.times.size)
@@ -155,6 +158,7 @@ class Spikes:
             join_units({name: part.units for name, part in parts.items()}, column),
             observed=observed if any(s.observed for s in every) else None,
             trial_ids=np.concatenate(trial_ids) if trial_ids else None,
+            stated_unit=every[0].stated_unit,
         )
 
     @classmethod

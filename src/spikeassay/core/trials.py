@@ -28,6 +28,9 @@ _STOP_NAMES = (
     *("stimulusoffset", "stimoff", "stimstop", "stimend", "tstop", "tend", "intervals1"),
 )
 _TRIAL_ID = re.compile(r"trial(id|number|num|no|nr|n|index|idx|ind)?|itrial")
+_TIME_WORD = re.compile(
+    r"^onset|^time(?!out)|(time|timestamp|onset|offset|start|stop|(stim|stimulus|cue)(on|off))s?$"
+)
 
 
 def split_unit(name: object) -> tuple[str, str | None]:
@@ -47,6 +50,16 @@ def start_column(trials: pd.DataFrame) -> str | None:
 def stop_column(trials: pd.DataFrame) -> str | None:
     """Find the column that holds each trial's end."""
     return _first_named(trials, _STOP_NAMES)
+
+
+def time_columns(trials: pd.DataFrame) -> list[str]:
+    """List the columns of numbers that are named as times are."""
+    ends = start_column(trials), stop_column(trials)
+    return [
+        str(name)
+        for name, column in trials.items()
+        if column.dtype.kind in "iuf" and (name in ends or _TIME_WORD.search(split_unit(name)[0]))
+    ]
 
 
 def trial_id_column(trials: pd.DataFrame) -> str | None:

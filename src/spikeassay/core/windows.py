@@ -9,15 +9,23 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from spikeassay.core.arguments import argument
-from spikeassay.core.arrays import Floats, Ints
+from spikeassay.core.arrays import Bools, Floats, Ints
 from spikeassay.core.default_window import filled_by_all
 from spikeassay.core.ecosystem import as_trials
 from spikeassay.core.errors import InputError
 from spikeassay.core.foreign import in_seconds
 from spikeassay.core.logbook import note, state_method
+from spikeassay.core.plausibility import check_alignment
 from spikeassay.core.responses import OVERRUN
 from spikeassay.core.spikes import Spikes
-from spikeassay.core.trials import column_seconds, start_column, stop_column, trial_id_column
+from spikeassay.core.trials import (
+    column_seconds,
+    split_unit,
+    start_column,
+    stop_column,
+    time_columns,
+    trial_id_column,
+)
 from spikeassay.core.wording import counted, listed, span
 
 Window = tuple[float, float]
@@ -70,6 +78,8 @@ def find_windows(
         )
     if not keep.all():
         note(f"Dropped {counted((~keep).sum(), 'trial')} without an event time.")
+    if event is None:
+        _note_other_events(spikes, trials, events)
     durations = ends - events
     if window is None:
         if np.isfinite(durations).any():
@@ -82,8 +92,7 @@ def find_windows(
     window = checked_window(window)
     if (overrun := durations < window[1] - _SLACK * (window[1] - window[0]))[keep].any():
         trials = trials.assign(**{OVERRUN: overrun})
-    if spikes.trial_ids is None:
-        _check_same_clock(spikes, events[keep].min() + window[0], events[keep].max() + window[1])
+    check_alignment(spikes, events[keep], window)
     known = None if clock is None else clock[keep]
     return Windows(trials[keep], events[keep], window, known)
 
@@ -191,14 +200,43 @@ def _trial_times(
     return events, stops, events
 
 
+def _note_other_events(spikes: Spikes, trials: pd.DataFrame, starts: Floats) -> None:
+    """Name the columns that could have been aligned to, in place of the trial's start."""
+    start, stop, on_clock = start_column(trials), stop_column(trials), spikes.trial_ids is None
+    named, others = time_columns(trials), []
+    for name, column in trials.items():
+        # On the recording's clock, times show themselves under any name.
+        may_be = on_clock and column.dtype.kind == "f" and (column % 1 > 0).any()
+        if not (name in named or may_be) or not isinstance(name, str) or name == stop:
+            continue
+        if split_unit(name)[1] == "samples" and spikes.sample_rate is None:
+            continue
+        times = column_seconds(trials, name, spikes.sample_rate)
+        usable = np.isfinite(times) & (times != starts)
+        if on_clock:
+            usable &= ~_astray(times, starts, np.nan * starts) & (column.nunique() > len(times) / 2)
+        elif name == start and column.nunique() > len(times) / 2:
+            continue
+        if usable.mean() > 0.5:
+            others.append(name)
+    if others:
+        used = f'"{start}"' if on_clock else "each trial's start"
+        choices = listed(argument("event", name) for name in others)
+        note(f"Aligned to {used}, as no event was named. The alternatives: {choices}.")
+
+
+def _astray(events: Floats, starts: Floats, stops: Floats) -> Bools:
+    """Which events lie over two trials from their own trial's start."""
+    steps = np.diff(np.sort(starts[np.isfinite(events) & np.isfinite(starts)]))
+    if not steps.size or not (spacing := np.median(steps)):
+        return np.zeros(events.size, bool)
+    astray: Bools = np.abs(events - starts) > 2 * np.fmax(stops - starts, spacing)
+    return astray
+
+
 def _check_within_trials(name: str, events: Floats, starts: Floats, stops: Floats) -> None:
-    known = np.isfinite(events) & np.isfinite(starts)
-    if known.sum() < 2:
-        return
-    spacing = np.median(np.diff(np.sort(starts[known])))
-    furthest = 2 * np.fmax(stops - starts, spacing)
-    astray = np.flatnonzero(np.abs(events - starts) > furthest)
-    if spacing > 0 and astray.size > known.sum() / 2:
+    astray = np.flatnonzero(_astray(events, starts, stops))
+    if astray.size > np.sum(np.isfinite(events) & np.isfinite(starts)) / 2:
         row = astray[-1]
         raise InputError(
             f'Column "{name}" is not on the trials\' clock: row {row + 1} holds {events[row]:g} s '
@@ -215,29 +253,3 @@ def _through_last_spike(spikes: Spikes, events: Floats) -> float:
             f"{argument('window')}: a start and a stop, in seconds about the event."
         )
     return float(np.floor((spikes.times.max() - events.max() + EDGE) * 1000) + 1) / 1000
-
-
-def _check_same_clock(spikes: Spikes, first: float, last: float) -> None:
-    """Refuse spikes and trials whose times are in different units or from different zeros."""
-    firing = spikes.n_spikes > 0
-    if not firing.any():
-        return
-    earliest = spikes.times[spikes.offsets[:-1][firing]].min()
-    latest = spikes.times[spikes.offsets[1:][firing] - 1].max()
-    many = spikes.times.size >= _ENOUGH_SPIKES
-    # A few trials early in a long recording are fine, so the rates must be implausible too.
-    if latest > 100 * abs(last) and np.median(spikes.n_spikes[firing]) < 0.2 * (latest - earliest):
-        remedy = f"The spike times look like milliseconds: give {argument('time_unit', 'ms')}."
-        if latest >= 5000 * abs(last):  # no sorter's clock is slower than 5 kHz
-            given = f"{argument('time_unit', 'samples')} and {argument('sample_rate')}"
-            remedy = f"The spike times look like samples: give {given}."
-    elif many and last > 100 * abs(latest):
-        remedy = "The trial times look like ms or samples: say so in their header, as in onset_ms."
-    elif many and (earliest >= last or latest < first):
-        remedy = "Put both on one clock, in seconds."
-    else:
-        return
-    raise InputError(
-        f"Almost no spike is near any trial: spikes run from {earliest:,.6g} to {latest:,.6g} s "
-        f"and trials from {first:,.6g} to {last:,.6g} s. {remedy}"
-    )

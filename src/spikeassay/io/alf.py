@@ -197,7 +197,7 @@ def _probe(folder: Path, objects: Objects, hints: Hints, opened: list[Path]) -> 
 def _all_probes(
     path: Path, probes: dict[Path, Objects], hints: Hints, opened: list[Path]
 ) -> Spikes:
-    if hints.time_unit not in (None, "s"):
+    if hints.time_unit not in (None, "s") and hints.trials is None:
         raise InputError(
             f"{path} is ALF, whose times are seconds. Leave out {argument('time_unit')}."
         )

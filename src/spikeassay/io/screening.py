@@ -10,10 +10,6 @@ from spikeassay.core.spikes import Spikes
 from spikeassay.core.trials import split_unit
 from spikeassay.core.wording import counted, listed
 
-# Times that name no unit are not taken for seconds beyond these; whole numbers are doubted sooner.
-LONGEST_LIKELY_TRIAL = 100.0
-LONGEST_WHOLE_TRIAL = 5.0
-
 _CURATION_KEYS = ("curation", "quality", "group", "label", "clustergroup", "unitquality")
 
 

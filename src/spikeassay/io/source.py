@@ -12,10 +12,12 @@ from spikeassay.core.arguments import argument
 from spikeassay.core.errors import InputError, find_name
 from spikeassay.core.foreign import is_a
 from spikeassay.core.logbook import logged, note
+from spikeassay.core.plausibility import check_counts
 from spikeassay.core.recording import Recording
 from spikeassay.core.selection import Condition, select
 from spikeassay.core.trials import TICKS_PER_SECOND
 from spikeassay.io.arrays.columns import Matrices, parse_columns, refuse_unused
+from spikeassay.io.clocks import in_step
 from spikeassay.io.formats import Reader, find_reader, has_variables
 from spikeassay.io.hints import Hints
 from spikeassay.io.screening import note_odd_times, without_noise
@@ -33,6 +35,7 @@ def read(
     intervals: str | None = None,
     time_unit: str | None = None,
     sample_rate: float | None = None,
+    clock_offset: float | None = None,
     variable: str | None = None,
     axes: str | Sequence[str] | None = None,
     columns: str | Sequence[str] | None = None,
@@ -59,10 +62,13 @@ def read(
     intervals
         Which of the source's interval tables holds the trials.
     time_unit
-        ``s``, ``ms``, ``us`` or ``samples``: the unit of the spike times, if the source does not
-        say. A trial table gives its units in its header, as in ``onset_ms``.
+        ``s``, ``ms``, ``us`` or ``samples``: the unit of the times in the source and its trials,
+        apart from a column that names its own, as ``onset_ms`` does. Trial times that fit the
+        spikes only as seconds are taken as seconds.
     sample_rate
         In Hz, for times that count samples.
+    clock_offset
+        The spikes' time, in seconds, at zero on the trials' clock. It is subtracted from them.
     variable
         The variable of a Matlab or ``.npz`` file that holds the data, if several could.
     axes
@@ -121,7 +127,7 @@ def read(
         table, intervals, time_unit, sample_rate, named, waveforms, variable, axes, time_axis
     )
     conditions = [where] if isinstance(where, str) else where
-    tested = tuple(Condition.parse(text).column for text in conditions)
+    tested = tuple(name for text in conditions for name in Condition.parse(text).names)
     hints = replace(hints, columns=matrices, units=units, tested_columns=tested)
     names_sheet = axes is None and path.suffix.lower().startswith(".xls")
     if (variable, axes) != (None, None) and not has_variables(path) and not names_sheet:
@@ -141,12 +147,20 @@ def read(
         table = table if recording.trials is None else recording.trials
         files = (*recording.files, split_sheet(trial_file)[0])
         recording = replace(recording, trials=table, files=files)
+    if recording.responses is not None and units is None:
+        check_counts(recording.responses, path)
+    if clock_offset and (recording.spikes is None or recording.spikes.trial_ids is not None):
+        raise InputError(
+            f"{path} has no spike times on a clock of its own. Leave out "
+            f"{argument('clock_offset')}."
+        )
     if recording.spikes is not None:
         spikes = recording.spikes if keep_noise else without_noise(recording.spikes)
         if spikes.trial_ids is not None and table is not None:
             check_trial_ids(path, spikes.trial_ids, table)
         note_odd_times(spikes)
-        recording = replace(recording, spikes=spikes)
+        spikes = replace(spikes, stated_unit=time_unit or spikes.stated_unit)
+        recording = in_step(replace(recording, spikes=spikes), clock_offset)
     return select(recording, where, units=units) if choose and (where or units) else recording
 
 

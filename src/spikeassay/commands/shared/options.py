@@ -55,7 +55,7 @@ class ClockOptions:
     Parameters
     ----------
     time_unit
-        The unit of the spike times, where the file does not name it.
+        The unit of the times in the source and its trials, where they do not name it.
     sample_rate
         Samples a second, for times in samples.
     """
@@ -76,6 +76,8 @@ class ReadOptions(ClockOptions):
         together.
     intervals
         Which of the source's interval tables to use as trials.
+    clock_offset
+        The spikes' time, in seconds, at zero on the trials' clock.
     variable
         The variable of a Matlab or .npz file that holds the spikes or counts, as in
         "session.spikes.times".
@@ -91,6 +93,7 @@ class ReadOptions(ClockOptions):
 
     trials: Path | None = None
     intervals: str | None = None
+    clock_offset: float | None = None
     variable: str | None = None
     axes: str | None = None
     columns: str | None = None
@@ -108,6 +111,11 @@ class ResponseOptions:
         The trial column that holds the condition.
     period
         The label is an angle in degrees: 360 for directions, 180 for orientations.
+    blank
+        The label's code for trials without a stimulus, such as -1. They are left out.
+    angles
+        The degrees that the label's codes stand for: in order, as in "0,90,180,270"; by name, as in
+        "up=90,down=270"; or "radians".
     control
         Trial columns to hold fixed, as in "contrast,speed". They may be discrete or continuous.
     trial_order
@@ -122,8 +130,8 @@ class ResponseOptions:
     bin
         Bin width in seconds, for time courses.
     where
-        Keep the trials or units that meet a condition, as in "contrast>0.2" or "area=V1,LM".
-        Repeat it to combine several.
+        Keep the trials or units that meet a condition, as in "contrast>0.2", "area=V1,LM" or, for
+        two columns, "left!=right". Repeat it to combine several.
     units
         Keep the units whose names match, as in "V1_*" or "3,7,12". In a table with a column for
         each unit, this names those columns.
@@ -133,6 +141,8 @@ class ResponseOptions:
 
     label: str
     period: Literal[180, 360] | None = None
+    blank: str | None = None
+    angles: str | None = None
     control: str | None = None
     trial_order: Literal["interleaved", "listed"] | None = None
     event: str | None = None

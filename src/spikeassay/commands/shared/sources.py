@@ -12,9 +12,10 @@ from spikeassay.commands.shared.options import ReadOptions, ResponseOptions
 from spikeassay.core.align import count_responses, round_width
 from spikeassay.core.errors import InputError, find_name
 from spikeassay.core.logbook import inherit, logbook, note, state_method
+from spikeassay.core.plausibility import check_counts
 from spikeassay.core.rebin import bin_width, rebin, within
 from spikeassay.core.recording import Recording
-from spikeassay.core.selection import matching_units, select
+from spikeassay.core.selection import matching_units, recode, select
 from spikeassay.core.spikes import Spikes
 from spikeassay.core.version import __version__
 from spikeassay.core.windows import Windows, find_windows
@@ -145,6 +146,7 @@ def load(
             own = choice
             if choice.unit_table is not None:
                 recording = _with_unit_table(recording, choice.unit_table, name)
+            recording = recode(recording, choice.label, blank=choice.blank, angles=choice.angles)
             if relabel is not None:
                 trials = recording.trial_table()
                 labels = relabel(trials, find_name(choice.label, trials, what="trial column"))
@@ -157,7 +159,6 @@ def load(
 def count_chosen(name: str, about: str | None, whole: Recording, choice: ResponseOptions) -> Loaded:
     """Choose a recording's trials and units, and count their responses."""
     chosen = select(whole, choice.where or (), units=choice.units)
-    find_name(choice.label, chosen.trial_table(), what="trial column")
     if (counts := chosen.responses) is None:
         assert whole.spikes is not None and chosen.spikes is not None
         # Whether the clocks agree is judged on all units, not on the few that were chosen.
@@ -169,6 +170,8 @@ def count_chosen(name: str, about: str | None, whole: Recording, choice: Respons
             label=choice.label,
         )
         counts = count_responses(chosen.spikes, windows, baseline=choice.baseline)
+        if whole.spikes.n_units > 1 and not (choice.where or choice.units or choice.baseline):
+            check_counts(counts, name)
         return Loaded(name, about, choice, chosen.files, counts, chosen.spikes, windows)
     for option in ("event",) if counts.ndim == 3 else ("window", "event", "baseline", "bin"):
         if getattr(choice, option) is not None:

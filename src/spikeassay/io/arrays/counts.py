@@ -10,14 +10,15 @@ from spikeassay.core.arrays import Array, Floats
 from spikeassay.core.errors import InputError
 from spikeassay.core.limits import check_size
 from spikeassay.core.logbook import note
+from spikeassay.core.plausibility import LONGEST_LIKELY_TRIAL
 from spikeassay.core.recording import Recording
 from spikeassay.core.responses import make_responses
 from spikeassay.core.trials import split_unit, to_seconds
 from spikeassay.core.wording import counted, listed
-from spikeassay.io import screening
-from spikeassay.io.arrays import clock, names, tables
+from spikeassay.io.arrays import names, tables
 from spikeassay.io.arrays.axes import UNIT_AXES
 from spikeassay.io.arrays.source import Source
+from spikeassay.io.clocks import trials_in_seconds
 from spikeassay.io.tables.counts import trial_clock
 
 
@@ -49,7 +50,13 @@ def read_counts(source: Source, stored: Array, axes: dict[str, int]) -> Recordin
     }
     trials = source.trials_along(columns, _grid(lengths))
     duration = 1.0 if time is None else np.abs(time).max()
-    trials = clock.trials_in_seconds(source, trials, duration, within_trials=True)
+    trials = trials_in_seconds(
+        trials,
+        unit=source.time_unit or "s",
+        sample_rate=source.hints.sample_rate,
+        recorded=(0.0, duration),
+        within_trials=True,
+    )
     if (blank := np.isnan(values).all(axis=(1, 2))).any():
         values, trials = values[~blank], trials[~blank]
         note(f"Left out {counted(blank.sum(), 'trial')} with nothing but NaN.")
@@ -101,9 +108,7 @@ def _unit(source: Source, name: str, column: pd.Series) -> str | None:
     step = tables.even_step(column) or 0
     if stated := split_unit(names.leaf(name))[1] or source.hints.time_unit:
         return stated
-    if np.ptp(column) > screening.LONGEST_LIKELY_TRIAL and not (
-        step == 1 and column.iloc[0] in (0, 1)
-    ):
+    if np.ptp(column) > LONGEST_LIKELY_TRIAL and not (step == 1 and column.iloc[0] in (0, 1)):
         return "ms"
     if step < 1:
         return "s"

@@ -11,6 +11,7 @@ from spikeassay.core.arrays import Array
 from spikeassay.core.errors import InputError, find_name
 from spikeassay.core.limits import check_size
 from spikeassay.core.logbook import note
+from spikeassay.core.plausibility import LONGEST_LIKELY_TRIAL
 from spikeassay.core.recording import Recording
 from spikeassay.core.spikes import Spikes
 from spikeassay.core.trials import trial_id_column
@@ -84,16 +85,14 @@ def read_list(source: Source, units: pd.DataFrame | None = None) -> Recording:
 
 def with_events(source: Source, spikes: Spikes, columns: tables.Columns) -> Recording:
     """Find the trials of spikes that run on one clock."""
-    latest, hints = spikes.times.max(initial=0), source.hints
+    hints = source.hints
     if hints.trials is not None:
-        trials = clock.trials_in_seconds(source, hints.trials, latest, within_trials=False)
-        return Recording(spikes, trials)
+        return Recording(spikes)
     found = tables.event_tables(columns, spikes.n_units)
     if not found or (hints.intervals is None and len(found) > 1):
         return Recording(spikes, interval_tables=found)
     name = find_name(hints.intervals or next(iter(found)), found, what="interval table")
     note(f"Took {listed(found[name].columns)} as the trial table.")
-    found[name] = clock.trials_in_seconds(source, found[name], latest, within_trials=False)
     return Recording(spikes, found[name], interval_tables=found)
 
 
@@ -170,6 +169,7 @@ def _spikes(
         units=units.reset_index(drop=True),
         trial_ids=trial_ids,
         sample_rate=source.hints.sample_rate,
+        stated_unit=source.time_unit,
     )
     screening.note_dropped_times(times.size, spikes)
     return replace(spikes, units=units.rename_axis("unit"))
@@ -182,10 +182,9 @@ def _with_trials(source: Source, spikes: Spikes, trials: pd.DataFrame) -> Record
     if len(spans) >= max(len(trials) / 2, 4) and screening.trials_lie_apart(spans):
         spikes = replace(spikes, trial_ids=None)
         note("The spike times run on one clock: trials need their event times.")
-    elif source.time_unit is None and latest > screening.LONGEST_LIKELY_TRIAL:
+    elif source.time_unit is None and latest > LONGEST_LIKELY_TRIAL:
         raise clock.unit_unknown(source, f"reaches {latest:,.6g} within a trial", "ms")
-    within = spikes.trial_ids is not None
-    return Recording(spikes, clock.trials_in_seconds(source, trials, latest, within_trials=within))
+    return Recording(spikes, trials)
 
 
 def _note_unsorted(source: Source, stored: Array, sizes: Array) -> None:

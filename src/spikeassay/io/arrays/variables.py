@@ -13,9 +13,9 @@ from spikeassay.core.arrays import Array
 from spikeassay.core.errors import InputError
 from spikeassay.core.limits import check_size
 from spikeassay.core.logbook import note
+from spikeassay.core.plausibility import LONGEST_LIKELY_TRIAL
 from spikeassay.core.recording import Recording
 from spikeassay.core.wording import counted, listed
-from spikeassay.io import screening
 from spikeassay.io.arrays import choice, clock, names, tables
 from spikeassay.io.arrays.axes import Axes, Evidence, guess_axes, long_axes, name_axes, parse_axes
 from spikeassay.io.arrays.cells import Cells, ascend, flatten_cells, stack_cells, unpadded
@@ -204,7 +204,7 @@ def _train_evidence(source: Source, cells: Cells) -> Evidence:
         np.concatenate([np.diff(t[:1000]) for t in trains])
     )
     ticks = {"s": 1, "ms": 1e3, "us": 1e6}.get(unit, source.hints.sample_rate or 3e4)
-    are_long = np.median([np.ptp(t) for t in trains]) > screening.LONGEST_LIKELY_TRIAL * ticks
+    are_long = np.median([np.ptp(t) for t in trains]) > LONGEST_LIKELY_TRIAL * ticks
     return Evidence(counts, _ragged_axes(cells), are_trains=True, are_long=bool(are_long))
 
 

@@ -10,6 +10,7 @@ from spikeassay.core.arguments import argument
 from spikeassay.core.arrays import Array, Floats, Ints
 from spikeassay.core.errors import InputError
 from spikeassay.core.logbook import note
+from spikeassay.core.plausibility import check_lags
 from spikeassay.core.recording import Recording
 from spikeassay.core.spikes import Spikes
 from spikeassay.core.trials import (
@@ -103,7 +104,7 @@ def _guess_header(table: Table) -> list[str] | None:
 
 def _seconds(table: Table, column: str, hints: Hints) -> Floats:
     stated = split_unit(column)[1]
-    if stated and hints.time_unit not in (None, stated):
+    if stated and hints.time_unit not in (None, stated) and hints.trials is None:
         raise InputError(
             f'{table.path}: column "{column}" says {stated}, but you gave '
             f"{argument('time_unit', hints.time_unit)}. Leave that out, or rename the column."
@@ -164,7 +165,8 @@ def _read_long(table: Table, unit: str | None, time: str, hints: Hints) -> Recor
         if _counts_from_trial_start(times, trial_rows, trials[trial], hints):
             long_rows.require_filled(table, trial, trial_rows, times)
             if not (split_unit(time)[1] or hints.time_unit):
-                _require_seconds(table, time, times, trials, hints)
+                timed = trials if hints.trials is None else hints.trials
+                check_lags(times, timed, hints.sample_rate, f'{table.path}, column "{time}"')
             trial_ids = trials[trial].to_numpy()[trial_rows]
         else:
             note(f'The spike times run on one clock, so "{trial}" was not used to align.')
@@ -212,23 +214,3 @@ def _starts(ids: Array, hints: Hints) -> Floats | None:
     seconds = column_seconds(hints.trials, start, hints.sample_rate)
     starts = np.asarray(pd.Series(seconds, hints.trials[key]).reindex(ids), np.float64)
     return starts if np.isfinite(starts).all() else None
-
-
-def _require_seconds(
-    table: Table, column: str, times: Floats, own: pd.DataFrame, hints: Hints
-) -> None:
-    """Refuse times within trials that name no unit and are too large to be seconds."""
-    trials = own if hints.trials is None else hints.trials
-    latest = np.abs(times[np.isfinite(times)]).max(initial=0)
-    limit = (
-        screening.LONGEST_LIKELY_TRIAL if (times % 1 > 0).any() else screening.LONGEST_WHOLE_TRIAL
-    )
-    start, stop = start_column(trials), stop_column(trials)
-    if start is not None and stop is not None:
-        ends, starts = (column_seconds(trials, n, hints.sample_rate) for n in (stop, start))
-        limit = 20 * pd.Series(ends - starts).max()
-    if latest > limit:
-        raise InputError(
-            f'{table.path}, column "{column}": times within a trial reach {latest:,.6g}, which '
-            f"looks like milliseconds or samples. Give {argument('time_unit', 'ms')}, samples or s."
-        )
