@@ -69,3 +69,9 @@ def test_a_solver_that_fails_gives_no_verdict(monkeypatch):
     monkeypatch.setattr("scipy.optimize.linprog", lambda *_, **__: failed)
     with pytest.raises(RuntimeError, match="could not decide"):
         sa.observer.separability([False, False, False, True])
+
+
+def test_a_rare_silence_in_busy_bins_is_kept(rng):
+    yes = rng.permutation(200) < 30
+    counts = (1 + rng.poisson(3, (200, 1, 3))) * ~yes[:, None, None]
+    assert sa.observer.compare(counts, yes).table.ideal.item() == 1

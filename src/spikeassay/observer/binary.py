@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from spikeassay.core.arrays import Array, Bools, Ints
+from spikeassay.core.arrays import Array, Bools, Floats, Ints
 from spikeassay.core.errors import InputError
 from spikeassay.core.responses import BASELINE, ResponsesLike, as_responses
 from spikeassay.core.wording import listed
@@ -16,6 +16,7 @@ MAX_BITS = 256  # bounds the work of a fit, which has a weight for each bit
 _SATURATED = (
     2 / 3
 )  # of trials with a spike; about there, a second spike halves Poisson counts better
+_CLEARLY = 4  # in chi-square: a lead of two standard errors
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,14 +31,11 @@ class Words:
         The positions of these trials in the responses. Unobserved trials are left out.
     crowded
         The number of bins that held more than one spike, which a word does not show.
-    more_than
-        For each bit, the number of spikes that its bin must exceed: 0, unless `compare` raised it.
     """
 
     bits: Bools
     rows: Ints
     crowded: int
-    more_than: Ints
 
     @property
     def crowded_share(self) -> float:
@@ -79,30 +77,39 @@ def unit_positions(ids: pd.Index, units: Sequence[Hashable] | None) -> Ints:
     return np.asarray(positions, np.int64)
 
 
-def words_of(counts: Array, columns: Ints, *, halve: bool = False) -> Words:
-    """The words of some columns of ``(trial, unit[, time])`` counts.
-
-    A bin that is seldom empty says little by holding a spike. With `halve`, its bit is whether it
-    held more than the count that best halves the trials.
-    """
+def words_of(counts: Array, columns: Ints) -> Words:
+    """The words of some columns of ``(trial, unit[, time])`` counts."""
     joined = counts[:, columns].reshape(len(counts), -1)
     rows = np.flatnonzero(~np.isnan(joined).any(axis=1))
     joined = joined[rows]
     if np.any(wrong := (joined < 0) | (joined != joined.round())):
         raise InputError(f"A response is {joined[wrong][0]:g}. Give spike counts to make words of.")
-    more_than = _halving_counts(joined) if halve else np.zeros(joined.shape[1], np.int64)
-    return Words(as_bits(joined > more_than), rows, int(np.count_nonzero(joined > 1)), more_than)
+    return Words(as_bits(joined), rows, int(np.count_nonzero(joined > 1)))
 
 
-def _halving_counts(counts: Array) -> Ints:
-    """For each saturated bin of ``(trial, bin)``, the count that the nearest to half exceed."""
-    more_than = np.zeros(counts.shape[1], np.int64)
-    spiking = np.count_nonzero(counts, axis=0)
-    for column in np.flatnonzero(spiking > _SATURATED * len(counts)):
+def bit_cuts(counts: Array, answers: Array, weights: Floats) -> Ints:
+    """For each bin of ``(trial, bin)``, the count that it must exceed to set its bit.
+
+    That is 0, but a bin that is seldom empty says little by holding a spike. Such bins are cut
+    where they best halve the trials, unless their silences clearly say more about the answers.
+    """
+    cuts = np.zeros(counts.shape[1], np.int64)
+    for column in np.flatnonzero(np.count_nonzero(counts, axis=0) > _SATURATED * len(counts)):
         levels, n = np.unique(counts[:, column], return_counts=True)
-        if levels.size > 1:
-            more_than[column] = levels[np.abs(2 * n.cumsum() - len(counts)).argmin()]
-    return more_than
+        cuts[column] = levels[np.abs(2 * n.cumsum() - len(counts)).argmin()]
+    if not cuts.any():
+        return cuts
+    by_silence, by_half = (_chi_square(counts > cut, answers, weights) for cut in (0, cuts))
+    return 0 * cuts if by_silence > by_half + _CLEARLY else cuts
+
+
+def _chi_square(bits: Bools, answers: Array, weights: Floats) -> float:
+    """Sum over bits how strongly each goes with the answers."""
+    shares = weights / weights.sum()
+    spiking, yes = shares @ bits, shares @ answers
+    covariance = (shares * (answers - yes)) @ bits
+    variances = (spiking * (1 - spiking) * yes * (1 - yes)).clip(np.finfo(float).eps)
+    return float(np.sum(covariance**2 / variances) / np.sum(shares**2))
 
 
 def as_bits(values: Words | ArrayLike) -> Bools:

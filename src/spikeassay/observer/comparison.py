@@ -15,7 +15,7 @@ from spikeassay.core.logbook import logged, note, state_method
 from spikeassay.core.parallel import seeded_map
 from spikeassay.core.results import Result, Tables, tidy
 from spikeassay.core.wording import counted, listed, span
-from spikeassay.observer.binary import unit_positions, words_of
+from spikeassay.observer.binary import bit_cuts, unit_positions, words_of
 from spikeassay.observer.kernel import Towards, ideal, logistic_chance
 from spikeassay.observer.linearising import TIME_LIMIT, Method, checked_method, linear_ideal
 from spikeassay.observer.questions import as_question
@@ -183,17 +183,18 @@ class _Plan:
 
     def assess(self, columns: Ints, rng: np.random.Generator) -> _Assessment:
         """Cross-validate the decoders on these units' joined words; fit a filter to all trials."""
-        data, words = self.data, words_of(self.data.values, columns, halve=True)
+        data, words = self.data, words_of(self.data.values, columns)
         rows, design = data.design.restrict(np.isin(np.arange(data.design.n_trials), words.rows))
         if design.n_conditions < 2:
             return _Assessment({"n_trials": 0})
-        bits = words.bits[np.searchsorted(words.rows, rows)]
+        counts = data.values[np.ix_(rows, columns)].reshape(rows.size, -1)
         weights = _weights(design)
         if not (used := weights > 0).any():
             return _Assessment({"n_trials": 0})
-        scores = self._scores(self._held_out(bits, design, rng), design, weights, rng)
-        scores |= {"n_trials": rows.size, "n_bits": bits.shape[1], "crowded": words.crowded_share}
-        bits, answers, weights = bits[used], design.codes[used], weights[used]
+        scores = self._scores(self._held_out(counts, design, rng), design, weights, rng)
+        scores |= {"n_trials": rows.size, "n_bits": counts.shape[1], "crowded": words.crowded_share}
+        counts, answers, weights = counts[used], design.codes[used], weights[used]
+        bits = counts > (cuts := bit_cuts(counts, answers, weights))
         observer = ideal(bits, answers, towards=self.towards, trial_weights=weights)
         rule = linear_ideal(observer, method=self.method, time_limit=self.time_limit, rng=rng)
         times = [np.nan] if data.time is None else data.time.tolist()
@@ -203,11 +204,11 @@ class _Plan:
             threshold=rule.threshold,
             loss=rule.loss,
             optimal=rule.optimal,
-            more_than=words.more_than,
+            more_than=cuts,
         )
         return _Assessment(scores, described, _three_bits(bits, answers, weights))
 
-    def _held_out(self, bits: Bools, design: Design, rng: np.random.Generator) -> Bools:
+    def _held_out(self, counts: Array, design: Design, rng: np.random.Generator) -> Bools:
         """``(decoder, trial)``: whether each trial was answered rightly when held out.
 
         The last rows are those of `_BALANCED`. A fold that had only one answer to learn from is
@@ -219,12 +220,9 @@ class _Plan:
             weights = _weights(design, folds != fold)
             if not (used := weights > 0).any():
                 continue
-            train, answers, weights, test = (
-                bits[used],
-                yes[used],
-                weights[used],
-                bits[folds == fold],
-            )
+            answers, weights = yes[used], weights[used]
+            bits = counts > bit_cuts(counts[used], answers, weights)
+            train, test = bits[used], bits[folds == fold]
             observer = ideal(train, answers, towards=self.towards, trial_weights=weights)
             rule = linear_ideal(observer, method=self.method, time_limit=self.time_limit, rng=rng)
             chances = observer.probability(test), logistic_chance(observer.logistic, test)
@@ -343,7 +341,7 @@ def _describe(result: Comparison, plan: _Plan, noun: str) -> None:
     test = ", with the false-discovery rate held over units" if table["gain_q"].count() else ""
     used = table[table["n_trials"] > 0]
     trials, bits = (span(used[n].min(), used[n].max()) for n in ("n_trials", "n_bits"))
-    halved = " Bins that seldom were empty were cut at the count that best halved the trials."
+    halved = " Bins that were seldom empty were cut near their median count."
     state_method(
         f"The spike trains of {counted(len(used), noun)} were binned into {bits}-bit words, "
         f"on {trials} trials each.{halved if raised else ''} "

@@ -150,7 +150,7 @@ def _distinct(bits: Bools, yes: Array, weights: Floats) -> tuple[Bools, Floats, 
     counts, squares = (
         np.bincount(cells, own, 2 * first.size).reshape(2, -1) for own in (weights, weights**2)
     )
-    return bits[first], counts, squares / counts.clip(_TINY)
+    return bits[first], counts.astype(np.float64), squares / counts.clip(_TINY)
 
 
 def _trials_and_residuals(counts: Floats, prior: Floats | float) -> Floats:

@@ -15,7 +15,7 @@ def complete_repeats(values: Array, design: Design) -> Floats:
     """``(repeat, angle, unit)``: each angle's first trials, as many as all have."""
     by_angle = np.argsort(design.codes, kind="stable")
     first = np.cumsum(design.counts) - design.counts
-    return values[by_angle[first + np.arange(design.counts.min())[:, None]]].astype(np.float64)
+    return np.asarray(values[by_angle[first + np.arange(design.counts.min())[:, None]]], np.float64)
 
 
 def hotelling_p(repeats: Floats, directions: Phasors) -> Floats:
