@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 
 import spikeassay as sa
+from spikeassay.core.arrays import TEXT
 from spikeassay.io.phy.raw import RawBinary
 
 RATE = 30_000.25
@@ -44,7 +45,7 @@ def test_read_returns_what_was_written(written, tmp_path):
     for name in ("offsets", "amplitudes", "channel_positions", "sample_rate", "templates"):
         np.testing.assert_array_equal(getattr(back, name), getattr(written, name), err_msg=name)
     np.testing.assert_array_equal(back.times, samples(written.times) / RATE)
-    table = written.units.dropna(axis=1, how="all")
+    table = written.units.dropna(axis=1, how="all").astype({"area": TEXT})
     pd.testing.assert_frame_equal(back.units, table, check_like=True)
 
 

@@ -13,11 +13,14 @@ import pytest
 
 import spikeassay as sa
 from spikeassay.core import limits
+from spikeassay.core.arrays import TEXT
 from spikeassay.io import read, read_table
 from spikeassay.io.tables import packed as packed_tables
 from spikeassay.io.tables.count_pairs import read_count_pairs
 
-TABLE = pd.DataFrame({"trial": [1, 2, 3], "onset": [1.5, np.nan, 3.125], "kind": ["é", "NA", None]})
+TABLE = pd.DataFrame(
+    {"trial": [1, 2, 3], "onset": [1.5, np.nan, 3.125], "kind": ["é", "NA", None]}
+).astype({"kind": TEXT})
 WRITERS = {
     "csv.gz": lambda path: TABLE.to_csv(path, index=False),
     "xlsx": lambda path: TABLE.to_excel(path, index=False, startrow=2, startcol=1),

@@ -6,6 +6,7 @@ import pytest
 
 import spikeassay as sa
 from spikeassay.commands.inspect import inspect
+from spikeassay.core.arrays import TEXT
 from spikeassay.core.trials import start_column
 from spikeassay.io import read, read_table
 from spikeassay.io.tables.count_pairs import read_count_pairs
@@ -30,7 +31,9 @@ def save(tmp_path):
     ],
 )
 def test_ways_of_saving_give_one_table(save, text, encoding):
-    expected = pd.DataFrame({"onset": [1.5, 2.25, np.nan], "label": ["é", "NA", None]})
+    expected = pd.DataFrame({"onset": [1.5, 2.25, np.nan], "label": ["é", "NA", None]}).astype(
+        {"label": TEXT}
+    )
     pd.testing.assert_frame_equal(read_table(save(text, encoding=encoding)), expected)
 
 

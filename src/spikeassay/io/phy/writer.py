@@ -52,7 +52,7 @@ def write_phy(
     3
     """
     folder = Path(folder)
-    if spikes.sample_rate is None or spikes.trial_ids is not None:
+    if (sample_rate := spikes.sample_rate) is None or spikes.trial_ids is not None:
         raise InputError("Phy counts samples on one clock. Give the spikes one, and a sample_rate.")
     if not spikes.times.size:
         raise InputError("The sorting has no spikes, and Phy cannot open such a folder.")
@@ -68,7 +68,7 @@ def write_phy(
     for name, array in arrays.items():
         np.save(folder / f"{name}.npy", array, allow_pickle=False)
     _write_columns(units[spikes.n_spikes > 0], folder)
-    params = _params(spikes.sample_rate, arrays["channel_map"].size, raw)
+    params = _params(sample_rate, arrays["channel_map"].size, raw)
     # Phy reads this in the system's own encoding, which only ASCII is sure to survive.
     lines = [f"{name} = {value!a}\n" for name, value in params.items()]
     (folder / "params.py").write_text("".join(lines), encoding="ascii")
