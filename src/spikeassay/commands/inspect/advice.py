@@ -67,9 +67,9 @@ class Advisor:
                 break
         return list(distinct.values())
 
-    def lines(self, commands: list[Command], reading: Reading) -> list[str]:
+    def lines(self, commands: list[Command], readings: list[Reading]) -> list[str]:
         """Print the commands, each with a new folder; or say why there are none."""
-        if reading.recording.spikes is None and reading.recording.responses is None:
+        if readings[0].recording.spikes is None and readings[0].recording.responses is None:
             return []
         stem = f"{self.source.resolve().stem}_results"
         names = (stem if n == 1 else f"{stem}_{n}" for n in count(1))
@@ -77,13 +77,13 @@ class Advisor:
         if not commands and self.refusals:
             return ["This cannot be analysed as it is:", bullet(str(self.refusals[0]))]
         if not commands:
-            words = self._words(reading, ResponseOptions(label="COLUMN"))
-            if not (reading.options.trials or reading.options.intervals):
-                words[-2:-2] = ["--trials", "FILE"]
-            return [
-                "Nothing here holds repeated conditions. With a trial table that does:",
-                "  " + shlex.join([*words, *next(folders)]),
-            ]
+            lines = ["Nothing here holds repeated conditions. With a trial table that does:"]
+            for reading in readings:
+                words = self._words(reading, ResponseOptions(label="COLUMN"))
+                if not (reading.options.trials or reading.options.intervals):
+                    words[-2:-2] = ["--trials", "FILE"]
+                lines.append(f"  {shlex.join([*words, *next(folders)])}")
+            return lines
         lines = ["To analyse it:" if len(commands) == 1 else "To analyse it, the likeliest first:"]
         for command in commands:
             words = [*self._words(command.reading, command.choice), *next(folders)]
@@ -104,7 +104,7 @@ class Advisor:
                 (score, name, str(label))
                 for name, table in (recording.interval_tables if own is None else {"": own}).items()
                 for label in table.columns
-                if (score := _label_score(table, label)) is not None
+                if (score := _label_score(table, label)) is not None and not _is_code(table, label)
             ),
             key=lambda candidate: candidate[0],
             reverse=True,
@@ -142,7 +142,7 @@ class Advisor:
             found = self._reread(reading, offer, is_guess=True)
             if found and (command := self._tried(found, choice)):
                 return command
-        changes = unset(choice, offers)
+        changes = [offer for offer in unset(choice, offers) if "units" not in offer]
         if choice.window is None and (spikes := reading.recording.spikes) is not None:
             changes.append({"window": _window(spikes, reading.recording, choice.event)})
             self.refusals.pop()  # the next one says more than that a window is needed
@@ -213,6 +213,22 @@ def _label_score(trials: pd.DataFrame, name: str) -> tuple[float, ...] | None:
     )
 
 
+def _is_code(trials: pd.DataFrame, name: str) -> bool:
+    """Whether a column only numbers, from 0 or 1, the conditions that another one names."""
+
+    def counts_up(column: pd.Series) -> bool:
+        values = set(column.unique())
+        return values in ({*range(len(values))}, {*range(1, len(values) + 1)})
+
+    codes = pd.factorize(trials[name])[0]
+    return counts_up(trials[name]) and any(
+        np.array_equal(pd.factorize(other)[0], codes)
+        and not counts_up(other)
+        and not names_a_time(str(other.name))
+        for _, other in trials.items()
+    )
+
+
 def _period(name: str, column: pd.Series) -> Literal[180, 360] | None:
     """Return the period of a label that looks like angles in degrees, spread round the circle."""
     words = name.casefold().replace("_", " ").split()
@@ -254,8 +270,7 @@ def _timings(recording: Recording, trials: pd.DataFrame) -> Iterator[Options]:
         is_stimulus = "stim" in key and not is_end and numbers[name].count() > 0.8 * len(trials)
         return not is_stimulus, name != start, is_end, -numbers[name].count()
 
-    for name in sorted(events, key=rank) or [start]:
-        yield {} if name == start else {"event": name}
+    yield from [{} if n == start else {"event": n} for n in sorted(events, key=rank)] or [{}]
 
 
 def _is_clock(column: pd.Series) -> bool:

@@ -63,7 +63,7 @@ def describe(source: Path, reading: ReadOptions, units: str | None = None) -> st
             _unit_lines(recording),
             *_trial_sections(recording),
             _note_lines(best),
-            advisor.lines(commands, best),
+            advisor.lines(commands, readings),
         ]
     return "\n\n".join("\n".join(lines) for lines in sections if lines)
 

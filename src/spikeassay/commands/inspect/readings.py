@@ -45,7 +45,7 @@ class Reading:
     """A source as it reads with these options, of which `guessed` were not given."""
 
     recording: Recording
-    options: ReadOptions
+    options: SourceOptions
     guessed: Options
 
 
@@ -104,13 +104,13 @@ def as_words(options: Options) -> list[str]:
 
 
 def find_readings(
-    source: Path, options: ReadOptions, guessed: Options | None = None
+    source: Path, options: SourceOptions, guessed: Options | None = None
 ) -> list[Reading]:
     """Read the source in up to three ways, or raise the refusal that no offer overcomes."""
     return list(islice(_search(source, options, guessed or {}), MOST_OFFERED))
 
 
-def _search(source: Path, given: ReadOptions, guessed: Options) -> Iterator[Reading]:
+def _search(source: Path, given: SourceOptions, guessed: Options) -> Iterator[Reading]:
     options = replace(given, **guessed)
     try:
         recording = attempt(lambda: read(source, **vars(options), waveforms=False, keep_noise=True))
@@ -130,7 +130,7 @@ def _search(source: Path, given: ReadOptions, guessed: Options) -> Iterator[Read
     yield from _timed(source, given, Reading(recording, options, guessed))
 
 
-def _timed(source: Path, given: ReadOptions, plain: Reading) -> Iterator[Reading]:
+def _timed(source: Path, given: SourceOptions, plain: Reading) -> Iterator[Reading]:
     """Supply the times that a reading lacks, or that its spikes' spacing puts in doubt."""
     recording = plain.recording
 

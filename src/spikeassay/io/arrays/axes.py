@@ -7,10 +7,9 @@ from itertools import permutations
 from math import prod
 
 import numpy as np
-import pandas as pd
 
 from spikeassay.core.arguments import argument
-from spikeassay.core.arrays import Array
+from spikeassay.core.arrays import Array, Floats
 from spikeassay.core.errors import InputError
 from spikeassay.core.wording import counted
 from spikeassay.io.arrays import names, tables
@@ -18,6 +17,7 @@ from spikeassay.io.arrays.choice import UnsettledError, either
 from spikeassay.io.arrays.source import Source
 
 Axes = tuple[str, ...]
+Support = dict[str, Floats]  # for each role, a score for each axis
 
 UNIT_AXES = ("tetrode", "shank", "electrode", "channel", "unit")
 """The axes that tell units apart. Any other, except time and spike, tells trials apart."""
@@ -126,11 +126,12 @@ def guess_axes(source: Source, evidence: Evidence) -> list[Axes]:
     if source.variable.kind == "cells" and len(source.variable.lengths) == 1:
         # In trials(i).spikes, the struct's name says what its own axis is.
         home = names.key(names.parent(source.name) or source.name)
-        stated.loc[0] += [_FITTING * bool(word.match(home)) for word in _ROLE_NAMES.values()]
-    support = stated + _from_values(evidence, long)
+        for role, word in _ROLE_NAMES.items():
+            stated[role][0] += _FITTING * bool(word.match(home))
+    support = {role: stated[role] + more for role, more in _from_values(evidence, long).items()}
     if stated["trial"].any() and not stated["stimulus"].any():
         support["stimulus"] -= _STATISTICS  # the conditions seem to be in a vector
-    support["condition"], support["tetrode"] = support["stimulus"], 0.0
+    support["condition"], support["tetrode"] = support["stimulus"], np.zeros(len(long))
     given, scores = source.hints.trials, {}
     for layout, habit in (_TRAIN_LAYOUTS if evidence.are_trains else _COUNT_LAYOUTS).items():
         for order in permutations(layout) if len(layout) == len(long) else ():
@@ -140,7 +141,7 @@ def guess_axes(source: Source, evidence: Evidence) -> list[Axes]:
             n_trials = prod(n for role, n in roles if role not in (*UNIT_AXES, "time"))
             scores[order] = (
                 habit
-                + sum(support[role].iloc[axis] for axis, role in enumerate(order))
+                + sum(support[role][axis] for axis, role in enumerate(order))
                 + _HABIT * sum(a == b for a, b in zip(order, layout, strict=True))
                 + _TIME_LAST * (order[-1] == "time")
                 + _NAMED * (given is not None and len(given) == n_trials)
@@ -159,9 +160,9 @@ def _is_possible(order: Axes, are_ragged: list[bool]) -> bool:
     return "condition" not in order or order.index("stimulus") < order.index("condition")
 
 
-def _from_vectors(source: Source, lengths: list[int]) -> pd.DataFrame:
+def _from_vectors(source: Source, lengths: list[int]) -> Support:
     """Score each axis in each role, by the other variables that are as long or state its length."""
-    support = pd.DataFrame(0.0, range(len(lengths)), list(_ROLE_NAMES))
+    support = {role: np.zeros(len(lengths)) for role in _ROLE_NAMES}
     wanted = [1, *lengths, *(n + 1 for n in lengths)]
     for name, column in tables.vectors(source.variables, [source.name], wanted).items():
         key, length = names.key(name), len(column)
@@ -181,9 +182,9 @@ def _from_vectors(source: Source, lengths: list[int]) -> pd.DataFrame:
     return support
 
 
-def _from_values(evidence: Evidence, long: list[int]) -> pd.DataFrame:
+def _from_values(evidence: Evidence, long: list[int]) -> Support:
     """Score each axis in each role, by the counts along it."""
-    support = pd.DataFrame(0.0, range(len(long)), list(_ROLE_NAMES))
+    support = {role: np.zeros(len(long)) for role in _ROLE_NAMES}
     shape = [evidence.counts.shape[axis] for axis in long]
     corner = (slice(max(2, int(_SAMPLE ** (1 / len(long))))),) * len(long)
     counts = np.ma.masked_invalid(evidence.counts.reshape(shape)[corner].astype(np.float64))
@@ -193,7 +194,7 @@ def _from_values(evidence: Evidence, long: list[int]) -> pd.DataFrame:
     is_sparse = counts.min() >= 0 and counts.mean() < _RASTER_MEAN and not (counts % 1).any()
     if is_sparse and shape[longest] >= _RASTER_BINS:
         support["time"] += _STATISTICS
-        support.loc[longest, "time"] += _STATISTICS
+        support["time"][longest] += _STATISTICS
     elif counts.mean() > 1:  # a bin seldom holds so much
         support["time"] -= _STATISTICS
     # Units differ in their mean more than conditions do, and repeats hardly at all.
@@ -204,9 +205,9 @@ def _from_values(evidence: Evidence, long: list[int]) -> pd.DataFrame:
     noise = counts.var() * np.array(counts.shape) / counts.size
     order = np.argsort(spread)
     if spread[order[-1]] > max(2 * spread[order[-2]], 4 * noise[order[-1]]):
-        support.loc[order[-1], "unit"] += _STATISTICS
+        support["unit"][order[-1]] += _STATISTICS
     if len(long) > 2 and spread[order[1]] > max(2 * spread[order[0]], 4 * noise[order[1]]):
-        support.loc[order[0], "trial"] += _STATISTICS
+        support["trial"][order[0]] += _STATISTICS
     if not evidence.are_trains and len(evidence.counts.shape) - 1 in evidence.ragged:
-        support.loc[len(long) - 1, "time"] += _STATISTICS
+        support["time"][-1] += _STATISTICS
     return support

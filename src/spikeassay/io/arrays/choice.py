@@ -58,17 +58,20 @@ def choose_variable(
 def _only_candidate(path: Path, variables: Variables, axes: Sequence[str] | None) -> str:
     ranks = {name: _rank(variables, name, axes) for name in variables}
     for pattern, members in _families(variables).items():
+        others = (rank[0] for name, rank in ranks.items() if rank and name not in members)
+        if max(others, default=_ANY_ARRAY) >= _NAMED_COUNTS and not is_named_as_spikes(pattern):
+            continue  # cue1 and cue2, beside the data
         gathered = _gathered(variables, pattern)
         if gathered is not None and (rank := _rank(gathered, pattern, axes)):
             ranks = {name: r for name, r in ranks.items() if name not in members} | {pattern: rank}
     ranked = sorted(((rank, name) for name, rank in ranks.items() if rank), reverse=True)
     if ranked and ranked[0][0][0] >= _SPIKE_TIMES:
-        # Beside the trains in a struct lie their rates and waveforms, which are no rivals.
-        home = names.parent(ranked[0][1])
+        # Beside spike times lie rates and waveforms. Only a matrix could be the data instead.
+        least = _NAMED_COUNTS if is_named_as_spikes(ranked[0][1]) else _ANY_ARRAY
         ranked = [
             (rank, name)
             for rank, name in ranked
-            if rank[0] >= _SPIKE_TIMES or not home or names.parent(name) != home
+            if rank[0] >= _SPIKE_TIMES or (rank[0] >= least and _is_matrix(variables.get(name)))
         ]
     if len(ranked) == 1:
         return ranked[0][1]
@@ -90,6 +93,8 @@ def _rank(variables: Variables, name: str, axes: Sequence[str] | None) -> tuple[
     """Score a variable as the file's data, and then by size; None if it cannot be."""
     variable, key = variables[name], split_unit(name)[0]
     is_spikes = is_named_as_spikes(name)
+    if names.OTHER_SIGNALS.fullmatch(names.key(name)):
+        return None
     if variable.kind == "cells":
         cells = flatten_cells(variable.load())
         if cells is None or not cells.are_numbers or names.TRIAL_IDS.fullmatch(names.key(name)):
@@ -149,6 +154,10 @@ def _gathered(variables: Variables, pattern: str) -> Variables | None:
         shape, "cells", lambda: cell_array((variables[name].load() for name in members), shape)
     )
     return {name: v for name, v in variables.items() if name not in members} | {pattern: cells}
+
+
+def _is_matrix(variable: Variable | None) -> bool:
+    return variable is not None and variable.kind == "numbers" and len(variable.lengths) > 1
 
 
 def _is_vector(variable: Variable) -> bool:

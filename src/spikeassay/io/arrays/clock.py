@@ -1,15 +1,17 @@
 """The unit of the times in a Matlab or NumPy file, which seldom names one."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from spikeassay.core.arguments import argument
 from spikeassay.core.arrays import Array, Floats
+from spikeassay.core.logbook import note
 from spikeassay.core.plausibility import LONGEST_WHOLE_TRIAL
-from spikeassay.core.trials import (
-    to_seconds,
-)
+from spikeassay.core.trials import to_seconds
 from spikeassay.io import screening
 from spikeassay.io.arrays.choice import UnsettledError
+from spikeassay.io.arrays.names import SAMPLE_RATE, key, parent
 from spikeassay.io.arrays.source import Source
 
 # The median interval between a unit's spikes is some 50 ms, which is 1,500 samples at 30 kHz.
@@ -24,6 +26,23 @@ def likely_unit(intervals: Array) -> str:
     if typical < _LONGEST_IN_SECONDS:
         return "s"
     return "samples" if typical > _LONGEST_IN_MS and not (steps % 1).any() else "ms"
+
+
+def with_stated_rate(source: Source) -> Source:
+    """Take the rate of times in samples from a lone number such as ``fs``, if none was given."""
+    if source.time_unit != "samples" or source.hints.sample_rate is not None:
+        return source
+    rates = {
+        name: float(variable.load().item())
+        for name, variable in source.variables.items()
+        if variable.kind == "numbers" and not variable.lengths
+        if parent(name) in ("", parent(source.name)) and SAMPLE_RATE.fullmatch(key(name))
+    }
+    if len(set(rates.values())) != 1:
+        return source
+    name, rate = rates.popitem()
+    note(f"Took the sample rate from {name}: {rate:,.10g} Hz.")
+    return replace(source, hints=replace(source.hints, sample_rate=rate))
 
 
 def spike_seconds(source: Source, stored: Array) -> Floats:

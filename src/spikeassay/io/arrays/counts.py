@@ -97,7 +97,7 @@ def _bin_centres(source: Source, columns: tables.Columns, n_bins: int) -> Floats
         width = (times[-1] - times[0]) / (len(times) - 1)
         are_centres = "cent" in names.key(name) or abs(times[0] / width % 1 - 0.5) < 0.01
         shift = 0 if are_centres and len(times) == n_bins else 0.5
-        centres = np.round(times[0] + (np.arange(n_bins) + shift) * width, 12)
+        centres: Floats = np.round(times[0] + (np.arange(n_bins) + shift) * width, 12)
         note(f"Took bin times from {name}, in {unit}: the first is centred on {centres[0]:g} s.")
         return centres
     return None

@@ -34,10 +34,23 @@ def hdf5_variables(path: Path) -> Variables:
             else:
                 load = partial(_load, path, node.name)
                 variables[name] = Variable(_shape(node, kind), kind, load)
+        if with_objects:
+            _check_whole(file)
     if with_objects and (decoded := object_variables(path, sorted(with_objects))):
         others = {n: v for n, v in variables.items() if n.partition(".")[0] not in with_objects}
         return others | decoded
     return variables
+
+
+def _check_whole(file: h5py.File) -> None:
+    """Objects may refer to any part of the file, and mat-io reads those unchecked."""
+    datasets: list[h5py.Dataset] = []
+    file.visititems(
+        lambda _, node: datasets.append(node) if isinstance(node, h5py.Dataset) else None
+    )
+    if any(dataset.external for dataset in datasets):
+        raise ValueError("it keeps values in another file")
+    check_bytes(file.filename, sum(d.nbytes for d in datasets), file.id.get_filesize())
 
 
 def _first_content(file: h5py.File, node: Node, depth: int = 0) -> Node:

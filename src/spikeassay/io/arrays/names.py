@@ -13,6 +13,8 @@ TRIAL_IDS = re.compile(r"(spikes?|spk)?trials?(ids?|idx|index|num|numbers?|no|nr
 TIME_AXIS = re.compile(
     r"t|times?|time(axis|bins|vec|vector)|(bin|time)?(cent(er|re)s|edges)|bintimes"
 )
+SAMPLE_RATE = re.compile(r"(spikes?|spk)?(fs|sr|srate|sampl(e|ing)(rate|freq|frequency))(hz)?")
+OTHER_SIGNALS = re.compile(r"(lfp|eeg|emg|raw|waveforms?|pos|position|xy|vel|velocity)(data)?")
 EVENT_TIMES = re.compile("time|onset|offset|start|stop|event(?!s?(code|type|id|name|label))")
 
 

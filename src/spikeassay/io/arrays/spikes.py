@@ -88,12 +88,25 @@ def with_events(source: Source, spikes: Spikes, columns: tables.Columns) -> Reco
     hints = source.hints
     if hints.trials is not None:
         return Recording(spikes)
-    found = tables.event_tables(columns, spikes.n_units)
+    found = tables.event_tables(columns, spikes.n_units) or _event_matrices(source, spikes)
     if not found or (hints.intervals is None and len(found) > 1):
         return Recording(spikes, interval_tables=found)
     name = find_name(hints.intervals or next(iter(found)), found, what="interval table")
     note(f"Took {listed(found[name].columns)} as the trial table.")
     return Recording(spikes, found[name], interval_tables=found)
+
+
+def _event_matrices(source: Source, spikes: Spikes) -> dict[str, pd.DataFrame]:
+    """Find the matrices that have a column of rising times and one of repeated conditions."""
+    found = {}
+    for name, matrix in source.variables.items():
+        if len(matrix.shape) != 2 or matrix.shape[0] in (spikes.n_units, spikes.times.size):
+            continue
+        columns = tables.matrix_columns({name: matrix}, matrix.shape[0], [source.name])
+        has_times = any(c.is_monotonic_increasing and c.is_unique for c in columns.values())
+        if has_times and any(1 < c.nunique() <= len(c) / 2 for c in columns.values()):
+            found[name] = tables.as_table(columns, pd.RangeIndex(matrix.shape[0]))
+    return found
 
 
 def _trial_of_each_spike(source: Source, cells: Cells) -> tuple[str, pd.Series] | None:
@@ -126,17 +139,25 @@ def _from_list(
     trial_rows = ids.get_indexer(pd.Index(numbers))
     labels = {n: c for n, c in of_spikes.items() if not names.UNIT_IDS.fullmatch(names.key(n))}
     trials = tables.with_constant(trials, labels, trial_rows)
+    silent = ids.difference(pd.Index(numbers.unique()))
+    if len(silent) and not own and source.hints.trials is None and trials.shape[1] > 1:
+        raise InputError(
+            f"{source.path} labels only its spikes, so nothing says what was shown in the trials "
+            f"without one: {listed(silent, 5)}. Leaving those out would raise the counts. Give a "
+            f"table of all trials with {argument('trials')}."
+        )
     trials = source.trials(trials, n_axes=1, is_numbered=True)
     note(f"Took each spike's trial from {name}.")
-    if n_silent := len(ids) - numbers.nunique():
-        note(f"No spike names {counted(n_silent, 'trial')}, in which every unit counts as silent.")
+    if len(silent):
+        note(f"No spike names {counted(len(silent), 'trial')}: took every unit as silent there.")
     spikes = _spikes(source, times, rows, units, trials["trial"].to_numpy()[trial_rows])
     return _with_trials(source, spikes, trials)
 
 
 def _trial_ids(source: Source, name: str, numbers: pd.Series, columns: tables.Columns) -> pd.Index:
     """List all trials, those without a spike too, so that the labels' rows are their rows."""
-    named, given = pd.Index(numbers.unique()).sort_values(), source.hints.trials
+    named: pd.Index = pd.Index(numbers.unique()).sort_values()
+    given = source.hints.trials
     listed_ids = [c for n, c in columns.items() if names.TRIAL_IDS.fullmatch(names.key(n))]
     if given is not None and (key := trial_id_column(given)) is not None:
         listed_ids = [given[key]]

@@ -69,12 +69,16 @@ def _shared_vector(cells: Array, place: str) -> pd.Series | None:
     if cells.size < 2 or len(shapes) > 1 or sum(n != 1 for n in shapes.pop()) != 1:
         return None
     first, *others = (as_column(np.asanyarray(cell), place) for cell in cells.flat)
-    return first if first is not None and all(first.equals(c) for c in others) else None
+    return (
+        first
+        if first is not None and all(c is not None and first.equals(c) for c in others)
+        else None
+    )
 
 
 def matrix_columns(variables: Variables, length: int, skip: Collection[str]) -> Columns:
     """Number the columns of the narrow matrices of labels that have `length` rows."""
-    columns = {}
+    columns: Columns = {}
     for name, matrix in variables.items():
         is_narrow = len(matrix.shape) == 2 and 1 < matrix.shape[1] <= _WIDEST_LABELS
         are_labels = matrix.kind != "object" and name not in skip and not COUNTS.search(key(name))

@@ -37,6 +37,7 @@ from spikeassay.io.binary import Variables
 from spikeassay.io.hints import Hints
 from spikeassay.io.rolls import ROLLS_VARIABLES, read_infom
 
+_DISTINCT = 0.5  # the share of a train's times, at least, that differ from each other
 _ENOUGH_ROWS = 200  # to tell padded spike times from counts
 
 
@@ -88,7 +89,7 @@ def _read(path: Path, listed_variables: Variables, hints: Hints) -> Recording:
     variables, name = choice.choose_variable(path, listed_variables, hints.variable, axes)
     members = [] if name in listed_variables else choice.family_members(listed_variables, name)
     source = Source(path, variables, name, hints, [names.leaf(member) for member in members])
-    variable = source.variable
+    source, variable = clock.with_stated_rate(source), source.variable
     if variable.kind == "cells":
         return _read_cells(source, axes)
     check_size(source.place, counts=prod(variable.shape))
@@ -118,9 +119,9 @@ def _is_list(source: Source, axes: Axes | None) -> bool:
 
 def _read_cells(source: Source, axes: Axes | None) -> Recording:
     cells = flatten_cells(source.variable.load())
-    if cells is not None and cells.are_numbers and _hold_trains(source, cells, axes):
-        return _read_trains(source, cells, axes)
-    if cells is not None and not cells.sizes.any():
+    if cells and (
+        _hold_trains(source, cells, axes) if cells.are_numbers else not cells.sizes.any()
+    ):
         return _read_trains(source, cells, axes)
     stacked = stack_cells(source.place, cells) if cells and cells.are_numbers else None
     if cells is None or stacked is None:
@@ -136,19 +137,18 @@ def _hold_trains(source: Source, cells: Cells, axes: Axes | None) -> bool:
     """Whether each cell holds spike times, rather than counts."""
     if not cells.are_vectors:
         return False
-    n_names = (len(cells.shape), len(long_axes(cells.shape)) or 1)
-    sample = cells.sample()
-    if axes is not None and axes[-1] != "time":
-        is_counted = not sample and names.COUNTS.search(names.key(source.name))
-        is_counted = is_counted and not choice.is_named_as_spikes(source.name)
-        one_more = len(axes) == n_names[1] + 1 and sample and not ascend(sample)
-        return axes[-1] == "spike" or (len(axes) in n_names and not is_counted and not one_more)
-    # Counts repeat their values, and times seldom do.
-    are_distinct = not sample or np.mean([len(np.unique(v)) / len(v) for v in sample]) > 0.8
-    has_trials = names.companion(source.variables, source.name, names.TRIAL_IDS)
-    if choice.is_named_as_spikes(source.name) or has_trials:
-        return bool(are_distinct or ascend(sample) or (has_trials and "time" in source.name))
-    return ascend(sample) or (not sample and not names.COUNTS.search(names.key(source.name)))
+    sample, n_axes = cells.sample(), len(long_axes(cells.shape)) or 1
+    is_named = choice.is_named_as_spikes(source.name)
+    if (axes and axes[-1] == "spike") or ascend(sample):
+        return True
+    if not sample:  # a number a cell
+        return is_named or not names.COUNTS.search(names.key(source.name))
+    if axes and axes[-1] != "time":  # counts would have one more axis than their cells
+        return len(axes) != n_axes + 1
+    if names.companion(source.variables, source.name, names.TRIAL_IDS):
+        is_named |= "time" in names.key(source.name)
+    # Unsorted times are still distinct, where counts repeat their values.
+    return is_named and np.mean([len(np.unique(v)) / len(v) for v in sample]).item() > _DISTINCT
 
 
 def _read_trains(source: Source, cells: Cells, axes: Axes | None) -> Recording:
@@ -181,7 +181,7 @@ def _refuse_separate_recordings(source: Source, cells: Cells) -> None:
     for name, field in source.variables.items():
         if name == source.name or names.parent(name) != home or field.lengths != n_trials.shape:
             continue
-        entries = field.load().ravel() if field.kind == "cells" else []
+        entries = field.load().ravel() if field.kind == "cells" else np.empty(0)
         rows = [
             n in e.shape and e.dtype != object
             for e, n in zip(entries, n_trials, strict=False)
