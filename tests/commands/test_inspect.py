@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from numpy.testing import assert_array_equal
 from scipy.io import savemat
 
 import spikeassay as sa
@@ -98,3 +99,37 @@ def test_a_file_that_cannot_be_placed_is_listed_and_the_message_names_flags(run)
     said = " ".join(run("inspect other.npz").split())
     assert "2 variables gain 1 numbers: 2 name text This cannot be read as it is" in said
     assert "Name one with --variable and --axes." in said
+
+
+def test_each_reading_that_remains_is_offered_and_runs(run, rng):
+    np.savez("square.npz", counts=(counts := rng.poisson(4, (24, 24))), direction=DIRECTIONS)
+    Path("square_results").mkdir()
+    offered = [shlex.split(command) for command in commands(run("inspect square.npz"))]
+    assert [words[-1] for words in offered] == ["square_results_2", "square_results_3"]
+    for words in offered:
+        run(*words[1:], "--permutations 0 --jobs 1")
+    axes = [words[words.index("--axes") + 1] for words in offered]
+    assert_array_equal(sa.read("square.npz", axes=axes[1]).responses, counts.T)
+
+
+def test_the_stimulus_comes_before_the_trials_start_and_no_measurement_is_a_label(run, rng):
+    spikes = {"unit": 1, "time": np.r_[ONSETS + 0.1, ONSETS + 0.2, ONSETS - 0.2]}
+    pd.DataFrame(spikes).to_csv("spikes.csv", index=False)
+    trials = {"trial_start": ONSETS - 0.25, "stim_onset": ONSETS, "tone": DIRECTIONS}
+    pd.DataFrame(trials).assign(licks=[*[0, 1] * 11, 2, 3]).to_csv("trials.csv", index=False)
+    said = run("inspect spikes.csv --trials trials.csv")
+    first, second = commands(said)
+    assert "--label tone --event stim_onset --window 0 0.5" in first
+    assert "--label tone --window 0 0.5" in second
+    assert "# 1 unit, 24 trials, 4 conditions of tone; mean response 2\n" in said
+
+
+def test_times_spaced_like_samples_get_no_command_without_their_rate(run, rng):
+    times = np.sort(rng.integers(0, 25 * 20_000, 400))
+    pd.DataFrame({"unit": 1, "time": times}).to_csv("spikes.csv", index=False)
+    pd.DataFrame({"onset": ONSETS, "direction": DIRECTIONS}).to_csv("trials.csv", index=False)
+    said = run("inspect spikes.csv --trials trials.csv")
+    assert not commands(said)
+    assert "--sample-rate" in said
+    (command,) = commands(run("inspect spikes.csv --trials trials.csv --sample-rate 20000"))
+    assert "--time-unit samples --sample-rate 20000" in command

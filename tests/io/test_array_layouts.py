@@ -138,6 +138,33 @@ LAYOUTS = {
         lambda: {"spikes": cells(t * 1000 for t in TRAINS), "onset": ONSET * 1000, "side": SIDE},
         ALL,
     ),
+    "samples and their rate": (
+        lambda: {
+            "spikes": cells(np.round(train * 3e4) for train in TRAINS),
+            "onset": np.round(ONSET * 3e4),
+            "side": SIDE,
+            "Fs": 3e4,
+        },
+        ALL,
+    ),
+    "a matrix of events": (
+        lambda: {"st": EVENTS[:, 1], "clu": EVENTS[:, 0], "events": np.c_[ONSET, SIDE]},
+        ALL,
+    ),
+    "waveforms and cues": (
+        lambda: {
+            "spikes": cells(TRAINS),
+            "shapes": cells(np.ones((len(train), 3)) for train in TRAINS),
+            "cue1": ONSET,
+            "cue2": ONSET + 1,
+            "side": SIDE,
+        },
+        ALL,
+    ),
+    "padded in cells": (
+        lambda: {"spikes": cells(padded([r[u] for r in LAGS]) for u in range(4)), "side": SIDE},
+        ALL,
+    ),
     "wave_clus": (wave_clus, ALL),
     "UltraMegaSort": (ultramegasort, ALL),
     "FieldTrip": (fieldtrip, ALL),
@@ -260,6 +287,24 @@ def test_the_time_unit_reaches_events_within_trials():
     read = sa.read("s.mat", axes="trial", time_unit="ms")
     counts = sa.align(read.spikes, read.trials, event="stim_onset", window=(0, 0.5))
     assert_array_equal(counts, COUNTS[:, :1])
+
+
+def test_each_column_of_trial_times_shows_its_own_unit():
+    pitch = np.random.default_rng(0).uniform(4e3, 2e4, N_TRIALS)
+    trials = {"onset": ONSET, "task_time": ONSET * 1000, "pitch": pitch}
+    savemat("s.mat", {"spikes": cells(train * 1000 for train in TRAINS)} | trials)
+    assert_allclose(sa.read("s.mat", time_unit="ms").trials, np.c_[ONSET, ONSET, pitch])
+
+
+def test_silent_trials_need_their_labels():
+    time, trial, unit = LIST.T
+    np.savez("s.npz", time=time, trial=trial, unit=unit, side=SIDE[trial.astype(int)])
+    with pytest.raises(sa.InputError, match="trials without one: 7"):
+        sa.read("s.npz")
+    pd.DataFrame({"side": SIDE}).to_csv("trials.csv", index=False)
+    counts = sa.align(sa.read("s.npz", trials="trials.csv"), window=(0, 0.5))
+    assert_array_equal(counts, COUNTS)
+    assert_array_equal(counts["side"], SIDE)
 
 
 def test_nested_units_keep_their_places_and_fields():

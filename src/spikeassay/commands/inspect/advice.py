@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from itertools import chain, count, islice
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -47,6 +47,18 @@ class Command:
     reading: Reading
     choice: ResponseOptions
     outcome: str
+
+
+class _Score(NamedTuple):
+    """What speaks for a column as the condition, the weightiest first."""
+
+    is_plain: bool  # neither a time nor the number of a repeat or block
+    is_repeated: bool
+    is_angle: bool
+    is_named: bool
+    is_even: bool  # no value occurs only once, as some of a measurement's do
+    is_filled: bool
+    n_conditions: int
 
 
 @dataclass
@@ -109,8 +121,9 @@ class Advisor:
             key=lambda candidate: candidate[0],
             reverse=True,
         )
-        # A time, a repeat's number or a rare value is offered only for want of anything else.
-        candidates = [c for c in candidates if c[0][:2] == candidates[0][0][:2]][:_MOST_TRIED]
+        # A time, a repeat's number or a measurement is offered only for want of anything else.
+        others = [c for c in candidates[1:] if c[0].is_plain and c[0].is_repeated and c[0].is_even]
+        candidates = [*candidates[:1], *others][:_MOST_TRIED]
         searches = [self._labelled(reading, name, label) for _, name, label in candidates]
         for search in searches:
             yield from islice(search, 1)
@@ -167,6 +180,8 @@ def _outcome(recording: Recording, choice: ResponseOptions) -> str:
             recording = replace(recording, spikes=without_noise(recording.spikes))
         loaded = count_chosen("The source", None, recording, choice)
         data = loaded.prepared()
+    if not loaded.responses.fillna(0).any():
+        raise InputError("Every count would be zero. Check the unit and the clock of the times.")
     return (
         f"{counted(len(data.units), 'unit')}, {counted(data.design.n_trials, 'trial')}, "
         f"{data.design.n_conditions:,} conditions of {' '.join(choice.label.split())}; "
@@ -193,7 +208,7 @@ def names_a_time(name: str) -> bool:
     return timed or (unit is not None and "deg" not in key)
 
 
-def _label_score(trials: pd.DataFrame, name: str) -> tuple[float, ...] | None:
+def _label_score(trials: pd.DataFrame, name: str) -> _Score | None:
     """Rank a column as the condition; None if it cannot be one."""
     column = trials[name]
     is_time = column.dtype.kind in "iuf" and names_a_time(name)
@@ -203,13 +218,14 @@ def _label_score(trials: pd.DataFrame, name: str) -> tuple[float, ...] | None:
     repeats = np.bincount(coded.codes[coded.codes >= 0])
     if np.count_nonzero(repeats >= 2) < 2 or np.count_nonzero(repeats == 1) > repeats.size / 2:
         return None
-    return (
-        not is_time and not any(word in name.casefold() for word in _ORDER_WORDS),
-        float(np.median(repeats)) >= 5,
-        _period(name, column) is not None,
-        names_a_condition(name),
-        column.count() > 0.8 * len(column),
-        repeats.size,
+    return _Score(
+        is_plain=not is_time and not any(word in name.casefold() for word in _ORDER_WORDS),
+        is_repeated=bool(np.median(repeats) >= 5),
+        is_angle=_period(name, column) is not None,
+        is_named=names_a_condition(name),
+        is_even=bool(repeats.min() >= 2),
+        is_filled=bool(column.count() > 0.8 * len(column)),
+        n_conditions=repeats.size,
     )
 
 
