@@ -133,3 +133,18 @@ def test_times_spaced_like_samples_get_no_command_without_their_rate(run, rng):
     assert "--sample-rate" in said
     (command,) = commands(run("inspect spikes.csv --trials trials.csv --sample-rate 20000"))
     assert "--time-unit samples --sample-rate 20000" in command
+
+
+@pytest.mark.parametrize(
+    ("angles", "options"),
+    [
+        ([0, 90, 180, 270, -1], "--period 360 --blank -1"),
+        ([0, 90, 180, 270, 999], "--period 360 --blank 999"),
+        (np.radians([0, 90, 180, 270]), "--period 360 --angles radians"),
+        ([1, 2, 3, 4], "--label direction --out"),
+    ],
+)
+def test_codes_among_angles_are_not_offered_as_degrees(run, rng, angles, options):
+    direction = np.tile(angles, 6)
+    np.savez("s.npz", counts=rng.poisson(4, (direction.size, 3)), direction=direction)
+    assert options in commands(run("inspect s.npz"))[0]

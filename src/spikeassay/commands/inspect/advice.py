@@ -27,6 +27,7 @@ from spikeassay.core.errors import InputError
 from spikeassay.core.labels import code_labels
 from spikeassay.core.logbook import logbook
 from spikeassay.core.recording import Recording
+from spikeassay.core.selection import recode
 from spikeassay.core.spikes import Spikes
 from spikeassay.core.trials import split_unit, start_column, stop_column, trial_id_column
 from spikeassay.core.wording import counted
@@ -178,6 +179,7 @@ def _outcome(recording: Recording, choice: ResponseOptions) -> str:
     with logbook(private=True):
         if recording.spikes is not None:
             recording = replace(recording, spikes=without_noise(recording.spikes))
+        recording = recode(recording, choice.label, blank=choice.blank, angles=choice.angles)
         loaded = count_chosen("The source", None, recording, choice)
         data = loaded.prepared()
     if not loaded.responses.fillna(0).any():
@@ -252,9 +254,12 @@ def _period(name: str, column: pd.Series) -> Literal[180, 360] | None:
     if not named or column.dtype.kind not in "iuf":
         return None
     angles = np.unique(column.dropna().to_numpy(np.float64))
-    if angles.size < 3 or not 90 <= np.ptp(angles) <= 360:
+    angles = angles[np.abs(angles) <= 720]  # the others mark blank trials, and will be refused
+    if (angles % 1).any() and np.abs(angles).max() <= 2 * np.pi + 0.01:
+        angles = np.degrees(angles).round()
+    if angles.size < 3 or not 90 <= np.ptp(angles) <= 361:  # 0 to 360, and -1 for blanks
         return None
-    if np.ptp(angles) > 180:
+    if np.ptp(angles[angles != -1]) > 180:
         return 360
     return 180 if "ori" in name.casefold() else 360 if "dir" in name.casefold() else None
 

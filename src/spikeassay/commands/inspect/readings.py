@@ -75,6 +75,9 @@ def attempt(action: Callable[[], T]) -> T:
             if as_flag(name, value) in str(error) and not _is_placeholder(value)
         ]
         offers = [{name: value} for _, name, value in sorted(offered, key=lambda o: o[0])]
+        # Later units of time are only the ways to overrule the check, as seconds always is.
+        units = [offer for offer in offers if "time_unit" in offer]
+        offers = [o for o in offers if o not in units[1:] and o != {"time_unit": "s"}]
         raise Refusal(error, offers) from error
     finally:
         spelling.reset(token)
