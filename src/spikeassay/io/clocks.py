@@ -122,6 +122,9 @@ def _counts_ticks(
     """Whether a column holds times on the spikes' clock, in their unit."""
     seconds = column.dropna().sort_values() * tick
     fits = seconds.between(*recorded).mean() > 0.5 and seconds.diff().median() >= _FASTEST_TRIALS
+    # A pitch in Hz may fall within the recording too, but neither rises nor runs through it.
+    is_spread = seconds.max() - seconds.min() > (recorded[1] - recorded[0]) / 2
+    fits = fits and (is_spread or column.dropna().is_monotonic_increasing)
     # A few lengths of a delay, in ms, may outnumber the seconds of a short recording.
     is_time = (is_named and seconds.nunique() > len(seconds) / 20) or fits
     return bool(is_time and _recordings_spanned(column, recorded) >= _TOO_LONG)
