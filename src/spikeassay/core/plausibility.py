@@ -206,7 +206,7 @@ def _check_rate(spikes: Spikes, events: Floats) -> None:
     first, last = extent(spikes)
     if spikes.stated_unit == "s" or first == last:
         return
-    recorded, counts = last - first, spikes.n_spikes[spikes.n_spikes > 0]
+    recorded, counts = last - first, spikes.n_spikes[spikes.n_spikes > 0].astype(np.float64)
     is_slow = False
     if spikes.trial_ids is not None:
         # Trials may have been chosen, so their number comes from the spikes.
@@ -289,9 +289,11 @@ def _blank_marks(angles: Floats, period: float) -> Bools:
     in_steps = (angles - others[0]) / step
     is_off = np.abs(in_steps - in_steps.round()) * step > 0.75
     if not customary.any():
-        return marks & is_off & (is_even and np.ptp(others) + 1.5 * step > period)
+        marks &= is_off & (is_even and np.ptp(others) + 1.5 * step > period)
+        return marks
     is_apart = (angles < others[0] - step) | (angles > others[-1] + step)
-    return marks & (is_off | (is_apart & (step <= 1)))
+    marks &= is_off | (is_apart & (step <= 1))
+    return marks
 
 
 def check_distinct(sources: Mapping[str, Spikes]) -> None:

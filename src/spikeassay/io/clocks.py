@@ -89,7 +89,9 @@ def trials_in_seconds(
     else:
         if start in named:
             _refuse_two_readings(numbers[start], recorded, unit)
-        converted = [n for n in numbers if _counts_ticks(numbers[n], n in named, recorded, tick)]
+        converted = [
+            n for n in numbers.columns if _counts_ticks(numbers[n], n in named, recorded, tick)
+        ]
     if converted:
         note(f"Took {listed(converted)} to be in {unit}, as the spike times are.")
     elif (within_trials or start in named) and numbers[named].any(axis=None):

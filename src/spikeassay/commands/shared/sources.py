@@ -170,7 +170,8 @@ def count_chosen(name: str, about: str | None, whole: Recording, choice: Respons
             label=choice.label,
         )
         counts = count_responses(chosen.spikes, windows, baseline=choice.baseline)
-        if whole.spikes.n_units > 1 and not (choice.where or choice.units or choice.baseline):
+        is_lone = np.count_nonzero(whole.spikes.n_spikes) == 1  # one unit may well be silent
+        if not (is_lone or choice.where or choice.units or choice.baseline):
             check_counts(counts, name)
         return Loaded(name, about, choice, chosen.files, counts, chosen.spikes, windows)
     for option in ("event",) if counts.ndim == 3 else ("window", "event", "baseline", "bin"):
