@@ -68,6 +68,9 @@ def test_a_count_and_an_unrelated_rate_are_refused(saved, long, rng):
     np.testing.assert_array_equal(related, wide[["u1", "u2"]])
     with pytest.raises(sa.InputError, match="any of count, rate could be the response"):
         read(saved(table.assign(rate=rng.poisson(9, len(table)))))
+    vague = table.rename(columns={"count": "response"}).assign(rate=rng.poisson(9, len(table)))
+    with pytest.raises(sa.InputError, match="any of response, rate could be the response"):
+        read(saved(vague))
 
 
 @pytest.mark.parametrize(("outer", "order"), [("stimulus", "interleaved"), ("block", None)])

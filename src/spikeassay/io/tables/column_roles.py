@@ -10,17 +10,15 @@ import numpy as np
 import pandas as pd
 
 from spikeassay.core.arguments import argument
+from spikeassay.core.arrays import Floats
 from spikeassay.core.errors import InputError
 from spikeassay.core.logbook import note
 from spikeassay.core.selection import matching_units
 from spikeassay.core.trials import split_unit
 from spikeassay.core.wording import counted, listed
 
-COUNT_NAMES = (
-    r"(n|num)?spikes|(spike|spk)counts?",
-    r"(firing|spike)rate(hz)?",
-    r"(n|num)?counts?|rate(hz)?",
-)
+_COUNT_OR_RATE = "(n|num)?counts?|rate(hz)?"
+COUNT_NAMES = ("(n|num)?spikes|(spike|spk)counts?", "(firing|spike)rate(hz)?", _COUNT_OR_RATE)
 """Best first: a bare ``count`` or ``rate`` may be a stimulus's."""
 
 _NO_CHANCE_RISE = 8  # so many different counts all but never come in ascending order
@@ -66,9 +64,9 @@ def is_unit_name(name: str) -> bool:
     return re.fullmatch(rf"{_NOUN}\d+", name, re.IGNORECASE) is not None
 
 
-def holds_counts(column: pd.Series) -> bool:
+def _holds_counts(values: Floats) -> bool:
     """Whether the values are whole and not negative, and are no clock or row number."""
-    values = column.dropna().to_numpy()
+    values = values[~np.isnan(values)]
     rises = (values[1:] >= values[:-1]).all() and np.unique(values).size >= _NO_CHANCE_RISE
     return not (rises or (values < 0).any() or (values != values.round()).any())
 
@@ -90,12 +88,12 @@ def find_units(numbers: pd.DataFrame, pattern: str | None, source: object) -> li
         named.update(units, *(f for f in families.values() if not named.isdisjoint(f)))
         return [name for name in names if name in named]
     if units:
-        for family in families.values():
-            if left := [name for name in family if not is_unit_name(name)]:
-                both = argument("units", _pattern(units + left, names))
-                note(f"Did not take {listed(left, 3)} for units. If they are, give {both}.")
+        if left := [n for family in families.values() for n in family if not is_unit_name(n)]:
+            both = argument("units", _pattern(units + left, names))
+            note(f"Did not take {listed(left, 3)} for units. If they are, give {both}.")
         return units
-    counts = [name for name in names if holds_counts(numbers[name])]
+    values = dict(zip(names, numbers.to_numpy(np.float64).T, strict=True))
+    counts = [name for name in names if _holds_counts(values[name])]
     of_spikes = named_columns(names, COUNT_NAMES[:2])
     lone = of_spikes or named_columns(names, COUNT_NAMES)
     readings = sorted([*families.values(), *([name] for name in lone)], key=len, reverse=True)
@@ -104,7 +102,7 @@ def find_units(numbers: pd.DataFrame, pattern: str | None, source: object) -> li
     if len(readings) == 1:
         family = readings[0]
         odd = [name for name in family if name not in counts]
-        alike = [name for name in family if name in counts and numbers[name].any()]
+        alike = [name for name in family if name in counts and (values[name] > 0).any()]
         if 0 < len(odd) <= len(alike):  # such as a clock among counts
             readings.append([name for name in family if name not in odd])
         # Rates and spike times have every other column of numbers for a rival.

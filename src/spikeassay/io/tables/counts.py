@@ -67,15 +67,13 @@ def _split_columns(table: Table, hints: Hints) -> Counts:
 
 def _numbers(table: Table, reserved: list[str]) -> pd.DataFrame:
     """Return the columns that could be units."""
-    candidates = {}
-    for name in table.data.columns.difference(reserved, sort=False):
-        cells = table.data[name]
-        if cells.dtype.kind == "b" or (table.has_header and is_unnamed(name)):
-            continue
-        # A unit with a mistyped cell must be reported, not taken for a label.
-        if is_unit_name(name) or holds_numbers(cells):
-            candidates[name] = pd.to_numeric(cells, errors="coerce")
-    return pd.DataFrame(candidates)
+    unnamed = filter(is_unnamed, table.data.columns) if table.has_header else ()
+    free = table.data.drop(columns=[*reserved, *unnamed], errors="ignore")
+    # A unit with a mistyped cell must be reported, not taken for a label.
+    words = free.select_dtypes(exclude=["number", "bool"]).columns
+    mistyped = [name for name in words if is_unit_name(name) or holds_numbers(free[name])]
+    coerced = {name: pd.to_numeric(free[name], errors="coerce") for name in mistyped}
+    return free.assign(**coerced).select_dtypes("number")
 
 
 def trial_clock(trials: pd.DataFrame, sample_rate: float | None) -> np.ndarray | None:

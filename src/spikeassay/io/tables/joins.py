@@ -117,14 +117,14 @@ def _require_same_rows(
             )
 
 
-def _rows_by_id(path: Path, own: pd.Series, given: pd.Series) -> Array:
+def _rows_by_id(path: Path, own: pd.Series, given: pd.Series) -> Ints:
     for ids in (own, given):
         if not ids.is_unique:
             raise InputError(
                 f'Column "{ids.name}" repeats {listed(ids[ids.duplicated()].unique(), 3)}, so '
                 f"{path} cannot be matched to the trial table. Use distinct ids."
             )
-    rows = pd.Index(given).get_indexer(pd.Index(own))
+    rows: Ints = pd.Index(given).get_indexer(pd.Index(own))
     if (rows < 0).any():
         raise InputError(
             f"{path} has trials that the trial table lacks: {listed(own[rows < 0], 5)}. It has "

@@ -140,7 +140,8 @@ def _find_header(rows: list[Row], separator: str, needs: Needs | None) -> tuple[
     if len(above) in (usual, len(first)) and all(above):
         return above, top
     # R names every column but the first, which holds its row names.
-    if len(above) == usual - 1 > 1 and all(above) and _has_distinct_first_cells(rows[top:]):
+    has_row_names = len({row[0] for row in rows[top:]}) == len(rows[top:])
+    if len(above) == usual - 1 > 1 and all(above) and has_row_names:
         return ["", *above], top
     return None, top
 
@@ -160,10 +161,6 @@ def _is_word(cell: str) -> bool:
 def _uncommented(row: Row) -> Row:
     name = row[0].lstrip("#% ")
     return [name, *row[1:]] if name else row[1:]
-
-
-def _has_distinct_first_cells(rows: list[Row]) -> bool:
-    return len({row[0] for row in rows}) == len(rows)
 
 
 def _is_title(row: Row, usual: int, separator: str) -> bool:

@@ -13,16 +13,11 @@ from spikeassay.core.logbook import note
 from spikeassay.core.trials import trial_id_column
 from spikeassay.core.wording import counted, listed
 from spikeassay.io.hints import Hints
-from spikeassay.io.tables import long_rows
-from spikeassay.io.tables.column_roles import (
-    COUNT_NAMES,
-    matching_columns,
-    named_column,
-    named_columns,
-)
+from spikeassay.io.tables import column_roles, long_rows
+from spikeassay.io.tables.column_roles import COUNT_NAMES, named_column, named_columns
 from spikeassay.io.tables.text import Table, is_unnamed
 
-_VAGUE_COUNT_NAMES = ("value", "response")
+_RESPONSE_NAMES = (*COUNT_NAMES[:-1], f"{COUNT_NAMES[-1]}|value|response")
 _REPEAT_NAMES = (r"(rep|repeat|repetition|sweep)(id|no|num|number)?",)
 _SAME_MEASURE = 0.8  # the correlation of a count and its rate, even if trials differ in length
 
@@ -62,14 +57,13 @@ def pivot_counts(table: Table, unit: str, hints: Hints) -> Counts:
 
 def _count_and_trial_columns(table: Table, unit: str, hints: Hints) -> tuple[str, str]:
     data = table.data
-    free = data.columns.drop(matching_columns(hints.trial_columns, data.columns))
+    free = data.columns.drop(column_roles.matching_columns(hints.trial_columns, data.columns))
     trial = trial_id_column(data) or named_column(data, _REPEAT_NAMES)
-    names = COUNT_NAMES + _VAGUE_COUNT_NAMES
-    if (found := named_columns(free, names)) and trial is not None:
+    if (found := named_columns(free, _RESPONSE_NAMES)) and trial is not None:
         # What all units share on a trial, such as a stimulus's rate, is no response.
         trials = pd.factorize(data[trial])[0]
         found = [name for name in found if long_rows.varies(data[name], trials)] or found
-        return _best_count(table, found, names), trial
+        return _best_count(table, found), trial
     numbers = [n for n in data.select_dtypes("number").columns if n != trial and not is_unnamed(n)]
     spread = [n for n in numbers if long_rows.varies(data[n], pd.factorize(data[unit])[0])]
     if len(spread) > 1 and trial is not None:
@@ -86,15 +80,15 @@ def _count_and_trial_columns(table: Table, unit: str, hints: Hints) -> tuple[str
     )
 
 
-def _best_count(table: Table, found: list[str], names: tuple[str, ...]) -> str:
+def _best_count(table: Table, found: list[str]) -> str:
     """Take the best named, unless another is named as well and is no multiple of it."""
-    best = next(tied for p in names if (tied := named_columns(found, [p])))
-    if len(best) > 1 and table.data[best].corr(numeric_only=True).min(axis=None) < _SAME_MEASURE:
+    best = next(tied for p in _RESPONSE_NAMES if (tied := named_columns(found, [p])))
+    if len(best) > 1 and (table.data[best].corr(numeric_only=True) < _SAME_MEASURE).any(axis=None):
         raise InputError(
             f"In {table.path} any of {listed(best)} could be the response. Call that column "
             '"spikes", and give the others other names.'
         )
-    return min(best, key=lambda name: "rate" in name.casefold())
+    return min(best, key=lambda name: ("count" not in name.lower(), "rate" not in name.lower()))
 
 
 def _require_distinct(table: Table, cells: Ints, unit: str, trial: str) -> None:

@@ -24,15 +24,8 @@ from spikeassay.core.trials import (
 from spikeassay.core.wording import counted, listed
 from spikeassay.io import screening
 from spikeassay.io.hints import Hints
-from spikeassay.io.tables import long_rows
-from spikeassay.io.tables.column_roles import (
-    COUNT_NAMES,
-    find_units,
-    matching_columns,
-    named_column,
-    named_columns,
-    names_a_condition,
-)
+from spikeassay.io.tables import column_roles, long_rows
+from spikeassay.io.tables.column_roles import COUNT_NAMES, named_column, named_columns
 from spikeassay.io.tables.joins import require_no_gaps
 from spikeassay.io.tables.long_rows import unit_column, unit_index, varies
 from spikeassay.io.tables.text import Table, is_unnamed
@@ -74,10 +67,13 @@ def _is_one_train(data: pd.DataFrame, time: str, hints: Hints) -> bool:
     others = [name for name in data.columns if name != time and not is_unnamed(name)]
     if not others or trial is None or data[trial].is_unique:
         return not others
-    labels, trials = matching_columns(hints.trial_columns, others), pd.factorize(data[trial])[0]
+    labels, trials = (
+        column_roles.matching_columns(hints.trial_columns, others),
+        pd.factorize(data[trial])[0],
+    )
     # Numbers that change within a trial could be counts in time bins.
-    numbers = [n for n in data[others].select_dtypes("number") if n not in labels]
-    return all(names_a_condition(n) or not varies(data[n], trials) for n in numbers)
+    numbers = [n for n in data[others].select_dtypes("number").columns if n not in labels]
+    return all(column_roles.names_a_condition(n) or not varies(data[n], trials) for n in numbers)
 
 
 def _guess_header(table: Table) -> list[str] | None:
@@ -132,7 +128,7 @@ def _read_wide(table: Table, hints: Hints) -> Recording | None:
     if len(data) < 6 and not (data[names] % 1 > 0).any(axis=None):
         return None
     if table.has_header:
-        units = find_units(data[names], hints.units, table.path)
+        units = column_roles.find_units(data[names], hints.units, table.path)
         if others := [name for name in names if name not in units]:
             note(f"Ignored columns of {table.path.name} that are no units: {listed(others, 40)}.")
         names = units
@@ -159,7 +155,9 @@ def _read_long(table: Table, unit: str | None, time: str, hints: Hints) -> Recor
     trials, trial_ids = None, None
     if trial is not None:
         if len(units) == 1:
-            units = units.drop(columns=list(filter(names_a_condition, units.columns)))
+            units = units.drop(
+                columns=[n for n in units.columns if column_roles.names_a_condition(n)]
+            )
         rest = [name for name in others if name not in units]
         trial_rows, trials = long_rows.identify_trials(table, trial, rest, hints)
         if _counts_from_trial_start(times, trial_rows, trials[trial], hints):
