@@ -7,7 +7,7 @@ import pytest
 
 import spikeassay as sa
 from spikeassay.core.arrays import TEXT
-from spikeassay.io.phy.raw import RawBinary
+from spikeassay.io import RawBinary
 
 RATE = 30_000.25
 CHANGES = {

@@ -3,6 +3,7 @@ from .learned.model import Model as Model
 from .merging import merge as merge
 from .metrics.edges import edges as edges
 from .metrics.units import quality as quality
+from .metrics.waveforms import holds_spikes as holds_spikes
 from .metrics.waveforms import with_waveforms as with_waveforms
 from .result import Merged as Merged
 from .scoring import Score as Score

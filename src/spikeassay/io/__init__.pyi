@@ -1,9 +1,11 @@
 from .phy.params import PhyParams as PhyParams
 from .phy.params import read_params as read_params
-from .phy.raw import RawBinary as RawBinary
 from .phy.raw import find_raw as find_raw
 from .phy.writer import write_phy as write_phy
+from .raw_files import RawBinary as RawBinary
 from .results.models import read_arrays as read_arrays
 from .results.models import write_arrays as write_arrays
 from .source import read as read
 from .tables.text import read_table as read_table
+from .traces import choose_raw as choose_raw
+from .traces import find_traces as find_traces

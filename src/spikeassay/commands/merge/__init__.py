@@ -60,7 +60,6 @@ def merge(
         Two to ten Phy or Kilosort folders, NWB files or spike tables.
     """
     from spikeassay.commands.merge.page import merge_page
-    from spikeassay.commands.merge.raw import choose_raw, measured, traces_of
     from spikeassay.consensus.merging import check_options
     from spikeassay.core.parallel import parallel_map
 
@@ -75,12 +74,8 @@ def merge(
             recordings = for_each(read, sources, title="Reading")
         _note_once(dict(zip(names, recordings, strict=True)))
         as_read = [sa.as_spikes(recording) for recording in recordings]
-        raw = choose_raw(sources, as_read)
-        shaped = for_each(
-            lambda spikes: measured(spikes, raw) if spikes.templates is None else spikes,
-            as_read,
-            title="Measuring waveforms",
-        )
+        raw = sa.io.choose_raw(sources, as_read)
+        shaped = for_each(partial(_shaped, raw=raw), as_read, title="Measuring waveforms")
         named = dict(zip(names, shaped, strict=True))
         merged = sa.consensus.merge(
             named,
@@ -95,8 +90,8 @@ def merge(
                 "No unit reaches the least predicted accuracy, so there is nothing to write. "
                 "Lower --min-accuracy, or check the sortings."
             )
-        spikes = measured(merged.spikes, raw)
-        units = spikes.units.join(sa.consensus.quality(spikes, traces=traces_of(raw)))
+        spikes, traces = _measured(merged.spikes, raw), raw.traces() if raw else None
+        units = spikes.units.join(sa.consensus.quality(spikes, traces=traces))
         merged = replace(merged, spikes=replace(spikes, units=units))
         # Phy counts spikes itself, and keeps its count right as people curate.
         for_phy = replace(spikes, units=units.drop(columns="n_spikes"))
@@ -105,6 +100,19 @@ def merge(
         files += [*(raw.paths if raw else ()), *filter(None, [options.model])]
         page = merge_page(merged, named)
         return run.finish(merged.tables, page, files, write_more=write)
+
+
+def _shaped(spikes: sa.Spikes, raw: sa.io.RawBinary | None) -> sa.Spikes:
+    """Measure the waveforms of a sorting that came without them."""
+    is_whole = spikes.templates is not None and spikes.amplitudes is not None
+    return spikes if is_whole else _measured(spikes, raw)
+
+
+def _measured(spikes: sa.Spikes, raw: sa.io.RawBinary | None) -> sa.Spikes:
+    if raw is None or spikes.sample_rate is None:
+        return spikes
+    on_its_channels = replace(spikes, templates=None, channel_positions=raw.channel_positions)
+    return sa.consensus.with_waveforms(on_its_channels, raw.traces())
 
 
 def _read_model(path: Path) -> sa.consensus.Model:

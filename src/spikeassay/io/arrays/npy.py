@@ -16,12 +16,12 @@ from spikeassay.core.limits import check_bytes
 from spikeassay.io.binary import Variable, Variables, kind_of, refusing_damage
 
 
-def map_array(path: Path) -> Array:
-    """Map a ``.npy`` file read-only."""
+def map_array(path: Path, *, limited: bool = True) -> Array:
+    """Map a ``.npy`` file read-only. One that is never loaded whole needs no limit on its size."""
     with refusing_damage(path, ".npy file"):
         with path.open("rb") as file:
             shape, dtype = _header(file)
-        _check(path, shape, dtype, path.stat().st_size)
+        _check(path, shape if limited else (), dtype, path.stat().st_size)
         return np.asarray(np.load(path, mmap_mode="r", allow_pickle=False))
 
 

@@ -4,6 +4,7 @@ import ast
 import os
 import re
 import warnings
+from contextlib import suppress
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path, PureWindowsPath
@@ -11,9 +12,11 @@ from typing import Any
 
 import numpy as np
 
+from spikeassay.core.errors import InputError
 from spikeassay.core.logbook import logged, note
 from spikeassay.core.wording import listed
 from spikeassay.io.encoding import read_lines
+from spikeassay.io.raw_files import layout
 
 _ASSIGNMENT = re.compile(r"\s*(\w+)\s*=\s*(.*)")
 _NON_ASCII_ESCAPE = re.compile(r"\\(x[89a-f][0-9a-f]|u[0-9a-f]{4}|U000[0-9a-f]{5})")
@@ -49,7 +52,10 @@ class PhyParams:
         """Find the raw files where they are said to be, or else in or beside `folder`."""
         folder = folder.resolve()
         names = [PureWindowsPath(path).name for path in self.dat_path]
-        for home, paths in ((folder, self.dat_path), (folder, names), (folder.parent, names)):
+        places = [(folder, self.dat_path), (folder, names), (folder.parent, names)]
+        # Labs compress a recording once it is sorted, and delete the original.
+        places += [(home, [re.sub(r"\.(bin|dat)$", ".cbin", p) for p in at]) for home, at in places]
+        for home, paths in places:
             # Unlike Path.is_file, this takes a path that we may not look at as absent.
             if all(os.path.isfile(home / path) for path in paths):  # noqa: PTH113
                 return tuple((home / path).resolve() for path in paths)
@@ -57,13 +63,10 @@ class PhyParams:
 
     def n_samples(self, folder: Path) -> int | None:
         """Return the length of the recording, if its raw files can be found."""
-        if not (self.n_channels_dat and self.dtype):
-            return None
-        try:
-            size = sum(path.stat().st_size - self.offset for path in self.raw_files(folder))
-            return max(size // (self.n_channels_dat * np.dtype(self.dtype).itemsize), 0) or None
-        except (OSError, TypeError):
-            return None
+        with suppress(InputError):
+            if paths := self.raw_files(folder):
+                return layout(paths, self.n_channels_dat, self.dtype, self.offset)[0]
+        return None
 
 
 @logged

@@ -1,45 +1,20 @@
 """The raw binary that a Phy folder names."""
 
-from dataclasses import dataclass
+from contextlib import suppress
 from os import PathLike
 from pathlib import Path
 
 import numpy as np
 
-from spikeassay.core.arrays import Floats, Ints
+from spikeassay.core.errors import InputError
 from spikeassay.core.logbook import logbook
 from spikeassay.io.phy.folder import read_channels
 from spikeassay.io.phy.params import read_params
-
-
-@dataclass(frozen=True, eq=False)
-class RawBinary:
-    """Where a recording's samples lie, and how.
-
-    Attributes
-    ----------
-    paths
-        The files, in the order in which they were recorded.
-    n_samples, n_channels, dtype, offset
-        The length of all files together; their columns, sample type and header bytes.
-    hp_filtered
-        Whether they are already high-pass filtered.
-    channel_map, channel_positions
-        The columns that were sorted, and their places in µm.
-    """
-
-    paths: tuple[Path, ...]
-    n_samples: int
-    n_channels: int
-    dtype: str
-    offset: int
-    hp_filtered: bool
-    channel_map: Ints
-    channel_positions: Floats
+from spikeassay.io.raw_files import RawBinary, layout
 
 
 def find_raw(folder: str | PathLike[str]) -> RawBinary | None:
-    """Find the binary that ``params.py`` names, if it exists and the folder maps its channels.
+    """Find the file that ``params.py`` names, without looking at its samples as `choose_raw` does.
 
     Parameters
     ----------
@@ -57,24 +32,29 @@ def find_raw(folder: str | PathLike[str]) -> RawBinary | None:
     >>> sa.io.find_raw("sorting") is None
     True
     """
-    folder = Path(folder)
+    with suppress(InputError):
+        return named_raw(Path(folder))
+    return None
+
+
+def named_raw(folder: Path) -> RawBinary | None:
+    """Describe the named file, or return None if it is not there; refuse one that cannot fit."""
     with logbook(private=True):  # reading the sorting gives the same notes
         params = read_params(folder)
-    n_samples = params.n_samples(folder)
-    if not (n_samples and params.n_channels_dat and params.dtype):
+    if not (paths := params.raw_files(folder)):
         return None
+    n_samples, n_channels, dtype = layout(paths, params.n_channels_dat, params.dtype, params.offset)
     columns, positions = read_channels(folder)
     if columns is None or positions is None or columns.size != len(positions):
-        return None
-    if not np.isin(columns, np.arange(params.n_channels_dat)).all():
-        return None
+        raise InputError(
+            f"{folder} does not say which channels of {paths[0].name} were sorted. Copy "
+            "channel_map.npy and channel_positions.npy from the sorter's output."
+        )
+    if not np.isin(columns, np.arange(n_channels)).all():
+        raise InputError(
+            f"{folder / 'channel_map.npy'} names column {columns.max()}, but {paths[0].name} has "
+            f"{n_channels} channels. Correct n_channels_dat in params.py."
+        )
     return RawBinary(
-        params.raw_files(folder),
-        n_samples,
-        params.n_channels_dat,
-        params.dtype,
-        params.offset,
-        params.hp_filtered,
-        columns,
-        positions,
+        paths, n_samples, n_channels, dtype, params.offset, params.hp_filtered, columns, positions
     )

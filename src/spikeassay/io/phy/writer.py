@@ -13,7 +13,7 @@ from spikeassay.core.arrays import Array, Floats, Ints
 from spikeassay.core.errors import InputError
 from spikeassay.core.spikes import Spikes
 from spikeassay.io.phy.folder import stand_in_positions
-from spikeassay.io.phy.raw import RawBinary
+from spikeassay.io.raw_files import RawBinary
 from spikeassay.io.results.destination import PHY_FILES
 from spikeassay.io.results.folder import as_text
 
