@@ -22,7 +22,6 @@ from spikeassay.commands.inspect.readings import (
     unset,
 )
 from spikeassay.commands.shared.options import ResponseOptions
-from spikeassay.commands.shared.sources import count_chosen
 from spikeassay.core.errors import InputError
 from spikeassay.core.labels import code_labels
 from spikeassay.core.logbook import logbook
@@ -176,6 +175,8 @@ class Advisor:
 
 def _outcome(recording: Recording, choice: ResponseOptions) -> str:
     """Say what an analysis would be given, so that a wrong reading shows."""
+    from spikeassay.commands.shared.sources import count_chosen  # numba is slow to import
+
     with logbook(private=True):
         if recording.spikes is not None:
             recording = replace(recording, spikes=without_noise(recording.spikes))
