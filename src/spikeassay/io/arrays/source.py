@@ -102,4 +102,4 @@ def distinct(positions: pd.DataFrame) -> tuple[pd.DataFrame, Ints]:
     if not positions.shape[1]:
         return positions.iloc[:1], np.zeros(len(positions), np.int64)
     groups = positions.groupby(list(positions.columns))
-    return groups.size().index.to_frame(index=False), groups.ngroup().to_numpy(np.int64)
+    return groups.size().index.to_frame(index=False), np.asarray(groups.ngroup(), np.int64)
