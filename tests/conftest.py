@@ -2,8 +2,11 @@ import os
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import settings
+
+INFERS_STRINGS = pd.get_option("future.infer_string")
 
 # No deadline, because a kernel's first call compiles it.
 settings.register_profile("seeded", deadline=None, derandomize=True, max_examples=50, database=None)
@@ -14,6 +17,13 @@ settings.load_profile("seeded")
 def wide_terminal(monkeypatch):
     """Keep each printed sentence on one line, wherever the tests run."""
     monkeypatch.setenv("COLUMNS", "1000")
+
+
+@pytest.fixture(autouse=True)
+def default_strings():
+    """Importing mat-io would give pandas 2 the strings of pandas 3, which users do not have."""
+    with pd.option_context("future.infer_string", INFERS_STRINGS):
+        yield
 
 
 @pytest.fixture

@@ -16,7 +16,9 @@ from spikeassay.io.binary import Variables, refusing_damage
 def object_variables(path: Path, tops: list[str] | None = None) -> Variables | None:
     """List these variables, or all, with objects as plain arrays; None if that cannot be done."""
     try:
-        from matio import load_from_mat
+        # Importing it switches this option on, which on pandas 2 would alter the caller's tables.
+        with pd.option_context("future.infer_string", True):
+            from matio import load_from_mat
     except ImportError:
         note(
             f"{path.name} holds tables, strings or other objects. To read them: "
