@@ -6,8 +6,6 @@ import pandas as pd
 import pytest
 from hypothesis import settings
 
-INFERS_STRINGS = pd.get_option("future.infer_string")
-
 # No deadline, because a kernel's first call compiles it.
 settings.register_profile("seeded", deadline=None, derandomize=True, max_examples=50, database=None)
 settings.load_profile("seeded")
@@ -22,8 +20,8 @@ def wide_terminal(monkeypatch):
 @pytest.fixture(autouse=True)
 def default_strings():
     """Importing mat-io would give pandas 2 the strings of pandas 3, which users do not have."""
-    with pd.option_context("future.infer_string", INFERS_STRINGS):
-        yield
+    if pd.__version__.startswith("2."):
+        pd.set_option("future.infer_string", False)
 
 
 @pytest.fixture

@@ -1,5 +1,6 @@
 """Matlab's tables, strings, categoricals and durations, which the optional mat-io decodes."""
 
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +18,8 @@ def object_variables(path: Path, tops: list[str] | None = None) -> Variables | N
     """List these variables, or all, with objects as plain arrays; None if that cannot be done."""
     try:
         # Importing it switches this option on, which on pandas 2 would alter the caller's tables.
-        with pd.option_context("future.infer_string", True):
+        is_old = pd.__version__.startswith("2.")
+        with pd.option_context("future.infer_string", True) if is_old else nullcontext():
             from matio import load_from_mat
     except ImportError:
         note(
