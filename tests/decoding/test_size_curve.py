@@ -20,7 +20,12 @@ def refit(values, codes, held_out, units):
     classes = np.unique(labels)
     means = np.array([train[labels == k].mean(axis=0) for k in classes])
     residuals = (train - means[np.searchsorted(classes, labels)])[:, units]
-    covariance = residuals.T @ residuals + train.var(axis=0).sum() * np.eye(len(units))
+    variances = train.var(axis=0)
+    typical = variances.mean()
+    for _ in range(300):
+        typical = np.minimum(variances, 3 * typical).mean()
+    ridge = variances.size * np.maximum(typical, variances / 3)
+    covariance = residuals.T @ residuals + np.diag(ridge[units])
     gaps = values[held_out][:, None, units] - means[:, units]
     return classes[
         np.einsum("tki,ij,tkj->tk", gaps, np.linalg.inv(covariance), gaps).argmin(axis=1)
@@ -32,6 +37,7 @@ def test_every_fast_path_equals_direct_refits(seed, n_units, n_classes):
     rng = np.random.default_rng(seed)
     codes = rng.integers(0, n_classes, 36)
     values = rng.normal(size=(36, n_units)) + rng.normal(size=(n_classes, n_units))[codes]
+    values[:, 0] *= 4
     held_out = np.arange(36) % 3 == 0
     sizes, order = np.unique(rng.integers(1, n_units + 1, 5)), rng.permutation(n_units)
     expected = [refit(values, codes, held_out, order[:size]) for size in sizes]

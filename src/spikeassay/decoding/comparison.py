@@ -107,9 +107,9 @@ def compare(
     """Compare groups of units, pair by pair, at equal numbers of units and trials.
 
     The test pools two groups and reassigns their units at random. Its null hypothesis is that the
-    units are exchangeable, which is more than that they carry equal information on average. Noise that
-    a whole group shares breaks that without making it better, so a paired test over trials must
-    agree, and p is the larger of the two.
+    units are exchangeable, which is more than that they carry equal information on average. Noise
+    that a whole group shares breaks that without making it better, so a paired test over trials
+    must agree, and p is the larger of the two.
 
     Parameters
     ----------
@@ -174,8 +174,8 @@ def compare(
     method = "Groups were compared by shrinkage LDA at equal numbers of units and trials."
     test = (
         " Each pair was tested by pooling its units and reassigning them (or whole recordings or "
-        "animals, where stated) at random, and by a paired t test over trials. We report the larger "
-        "p, with the false-discovery rate held over pairs."
+        "animals, where stated) at random, and by a paired t test over trials. We report the "
+        "larger p, with the false-discovery rate held over pairs."
     )
     state_method(method if permutations == 0 else method + test)
     table = _measure(pairs, seed, permutations, confidence_level, generator, jobs)

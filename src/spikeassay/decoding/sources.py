@@ -4,10 +4,13 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy.special import fdtri
 
 from spikeassay.core.arrays import Array, Bools, Ints
 from spikeassay.stats.design import Design
-from spikeassay.stats.nuisance import centred
+from spikeassay.stats.nuisance import centred, coefficients
+
+_CLEAR = 0.001  # the p of a unit's F test; so few pass on noise that they move no accuracy
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,9 +58,38 @@ class Source:
     @cached_property
     def steady(self) -> Array:
         """The responses with an adjustment that is the same for all folds, if there is one."""
-        return self.values if self.fitted_by_fold else self.residuals(self.values)
+        return self.values if self.fitted_by_fold else self._residuals(self.values)
 
-    def residuals(self, values: Array, train: Bools | None = None) -> Array:
+    def for_null(self, train: Bools) -> Array:
+        """Adjust by a fit on the training trials that ignores the labels, so any may be tried."""
+        return self._residuals(self.values, train) if self.fitted_by_fold else self.steady
+
+    def for_estimate(self, train: Bools) -> Array:
+        """Adjust as `for_null` does, but give back what that takes from clearly tuned units.
+
+        Where the label goes with what is held fixed, the fit takes part of its effect too. Giving
+        back effects that are only noise would let a decoder read the confound, so each is shrunk,
+        to nothing unless it is clear in the training trials. Under null labels it hardly ever is.
+        """
+        values, design = self.for_null(train), self._within_strata
+        n_free = train.sum() - design.n_conditions - design.n_fitted
+        # In blocks, trials are not independent, and would make noise look clear.
+        if design.blocked or n_free < 1:
+            return values
+        indicators = np.eye(design.n_conditions)[design.codes]
+        left, flat = design.residuals(indicators, train), values.reshape(len(values), -1)
+        contrasts, responses = (each[train] - each[train].mean(axis=0) for each in (left, flat))
+        effects = coefficients(contrasts, responses)
+        explained = np.vecdot(effects, contrasts.T @ responses, axis=0)
+        unexplained = np.vecdot(responses, responses, axis=0) - explained
+        n_effects = design.n_conditions - 1
+        needed = unexplained * n_effects / n_free * fdtri(n_effects, n_free, 1 - _CLEAR)
+        clear = explained > needed.clip(0)
+        effects *= clear * (1 - (needed / np.where(clear, explained, np.inf)) ** 2)
+        flat += (indicators - self._residuals(indicators, train)) @ effects
+        return flat.reshape(values.shape)
+
+    def _residuals(self, values: Array, train: Bools | None = None) -> Array:
         """Adjust by the design, but keep the differences between `strata`.
 
         They are held fixed in the fit, or it would spread them over whatever goes with them.
@@ -72,4 +104,4 @@ class Source:
 
     @cached_property
     def _within_strata(self) -> Design:
-        return self.design.within(self.strata + 1)
+        return self.design.within(self.strata + 1) if self.strata.any() else self.design

@@ -115,19 +115,16 @@ class Split:
         """The number of folds, which few trials may hold below the number asked for."""
         return int(self.fold_codes.max()) + 1
 
-    def fold(self, number: int, adjust: Adjust | None = None) -> Fold:
-        """Hold out one fold. `adjust` replaces the usual adjustment of every recording."""
+    def fold(self, number: int, adjust: Adjust = Source.for_estimate) -> Fold:
+        """Hold out one fold, and adjust each recording's responses without it."""
         held_out, values, stop = self.fold_codes == number, self.values, 0
         for source, rows in self.origins:
             start, stop = stop, stop + source.values.shape[1]
-            if source.fitted_by_fold or (adjust and not source.design.exchangeable):
-                fitted_on = np.ones(len(source.values), bool)
-                fitted_on[rows[held_out]] = False
-                own = (
-                    adjust(source, fitted_on)
-                    if adjust
-                    else source.residuals(source.values, fitted_on)
-                )
+            if source.design.exchangeable:
+                continue
+            fitted_on = np.ones(len(source.values), bool)
+            fitted_on[rows[held_out]] = False
+            if (own := adjust(source, fitted_on)) is not source.steady:
                 if values is self.values:
                     values = values.astype(np.result_type(values, np.float32))
                 values[:, :, start:stop] = _bins_first(own[rows])

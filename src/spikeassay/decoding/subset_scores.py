@@ -8,7 +8,7 @@ import numpy as np
 
 from spikeassay.core.arrays import Array, Floats, Ints
 from spikeassay.core.kernels import kernel
-from spikeassay.decoding.decoders.lda import LDA
+from spikeassay.decoding.decoders.lda import LDA, shrinkage
 from spikeassay.decoding.splits import Split
 from spikeassay.stats.design import Design
 
@@ -16,7 +16,7 @@ from spikeassay.stats.design import Design
 class Moments(NamedTuple):
     """What LDA needs of each training fold, computed once for all units.
 
-    Each subset is decoded as a population of its own, with R = (tr S_t / T)·I over that subset:
+    Each subset is decoded as a population of its own, with the `shrinkage` of that subset:
     the size of the group that it came from must not change its shrinkage.
 
     Attributes
@@ -68,14 +68,17 @@ class Moments(NamedTuple):
     def accuracies(self, subsets: Ints, *, diagonal: bool) -> tuple[Floats, Floats]:
         """Balanced accuracy of each subset along the last axis, and each trial's successes."""
         flat = np.ascontiguousarray(subsets).reshape(-1, subsets.shape[-1])
-        scores, in_fold_order = _accuracies(flat, diagonal, self)
+        own = self.total[:, flat]
+        variances = own / self.n_train.sum(axis=1)[:, None, None]
+        ridge = np.where(own > 0, own, 1) if diagonal else shrinkage(variances)
+        scores, in_fold_order = _accuracies(flat, np.ascontiguousarray(ridge), self)
         return scores.reshape(subsets.shape[:-1]), in_fold_order[np.argsort(self.trials)]
 
 
 @kernel(fastmath={"reassoc", "contract"}, error_model="numpy")
-def _accuracies(subsets: Ints, diagonal: bool, moments: Moments) -> tuple[Floats, Floats]:
+def _accuracies(subsets: Ints, ridge: Floats, moments: Moments) -> tuple[Floats, Floats]:
     """Factor, solve and score in one loop: such small matrices would not repay calls of LAPACK."""
-    within, means, total, n_train, test, bounds, _, truth, weights = moments
+    within, means, _, n_train, test, bounds, _, truth, weights = moments
     m, n_classes = subsets.shape[1], means.shape[2]
     accuracies, successes = np.zeros(len(subsets)), np.zeros(truth.size)
     factor = np.zeros((m + n_classes, m), np.float32)
@@ -84,9 +87,6 @@ def _accuracies(subsets: Ints, diagonal: bool, moments: Moments) -> tuple[Floats
     for s in range(len(subsets)):
         units = subsets[s]
         for fold in range(len(within)):
-            trace = 0.0
-            for unit in units:
-                trace += total[fold, unit]
             # Cholesky by rows; the means ride along as further rows, and come out as L⁻¹m.
             for i in range(m + n_classes):
                 row = factor[i]
@@ -100,8 +100,7 @@ def _accuracies(subsets: Ints, diagonal: bool, moments: Moments) -> tuple[Floats
                     if j < i:
                         row[j] = entry * inverse[j]
                     else:
-                        ridge = total[fold, units[i]] if diagonal else trace / n_train[fold].sum()
-                        inverse[i] = 1 / np.sqrt(entry + (ridge if ridge > 0 else 1))
+                        inverse[i] = 1 / np.sqrt(entry + ridge[fold, s, i])
             first, n_test = bounds[fold], bounds[fold + 1] - bounds[fold]
             # Back-substitution gives each class's weights, which go straight into its scores.
             for c in range(n_classes):

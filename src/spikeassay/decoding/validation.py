@@ -16,6 +16,7 @@ from spikeassay.core.wording import counted
 from spikeassay.decoding.accuracy import balanced_accuracy
 from spikeassay.decoding.decoders.learner import Learner, MakeLearner
 from spikeassay.decoding.population import Population
+from spikeassay.decoding.sources import Source
 from spikeassay.decoding.splits import Fold, Split
 from spikeassay.stats.permutation import Null, Tests, permutation_test
 
@@ -56,7 +57,14 @@ class Validation:
             f"{'stratified ' if stratified else ''}{n_folds}-fold cross-validation."
         )
         if any(source.fitted_by_fold for source in population.sources):
-            text += " What was held fixed was regressed out by a fit without the held-out trials."
+            text += (
+                " What was held fixed was regressed out by a fit without the held-out trials"
+                + (
+                    "."
+                    if population.blocked
+                    else ", which spared the effects of clearly tuned units."
+                )
+            )
         if self.tested:
             how = "on the same folds" if population.quota is None else "of one repeat"
             if self.null is population:
@@ -85,12 +93,16 @@ class Validation:
         return balanced_accuracy(predicted, truth, self.population.design)
 
     def each_fold(
-        self, work: Callable[[Fold], Outcome], splits: Sequence[Split] | None = None
+        self, work: Callable[[Fold], Outcome], permuted: Sequence[Split] | None = None
     ) -> list[Outcome]:
-        """Do some work on every fold of every repeat, in parallel."""
-        tasks = [(split, n) for split in splits or self.splits for n in range(split.n_folds)]
+        """Work on every fold of the reported repeats, or of `permuted` ones, in parallel."""
+        adjust = Source.for_null if permuted else Source.for_estimate
+        tasks = [(split, n) for split in permuted or self.splits for n in range(split.n_folds)]
         return parallel_map(
-            lambda task: work(task[0].fold(task[1])), tasks, jobs=self.jobs, title="Decoding"
+            lambda task: work(task[0].fold(task[1], adjust)),
+            tasks,
+            jobs=self.jobs,
+            title="Decoding",
         )
 
     def by_trial(self, parts: Sequence[Array]) -> Array:

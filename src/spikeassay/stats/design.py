@@ -323,10 +323,14 @@ class Design:
         shuffled within packs. Other folds ignore the labels, so any null labelling suits them.
         """
         if not self.exchangeable:
-            return np.array([self.folds(n_folds, rng) for _ in range(n_repeats)]), self
+            # Adjusted responses need no whole stretches, which would cost accuracy under drift.
+            free = replace(self, stretches=None)
+            return np.array([free.folds(n_folds, rng) for _ in range(n_repeats)]), self
         n_folds = min(n_folds, self.n_trials)
         n_packs = n_folds * int(np.clip(self.counts.min() // n_folds, 1, _MOST_PACKS))
         packs = self.folds(n_packs, rng)
+        if n_packs == n_folds:  # further repeats would be the same
+            return packs[None], self.within(packs)
         folds = [(rng.permutation(n_packs) % n_folds)[packs] for _ in range(n_repeats)]
         return np.array(folds), self.within(packs)
 

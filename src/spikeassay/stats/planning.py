@@ -59,7 +59,7 @@ def in_time(design: Design, label: str) -> Design:
     )
     state_method(
         f"Because the label went with {' and with '.join(reasons)}, responses were compared, and "
-        "labels permuted, among trials that were alike in that, and folds were stretches of time."
+        "labels permuted, among trials that were alike in that."
     )
     return replace(
         design,

@@ -33,6 +33,8 @@ class Decoding:
         self._group, self._options, self._running = grouping.group, options, running
         first = next(iter(data.values()))
         self.label, self.period, self.groups = first.label, first.period, self._split(data)
+        self.controls = first.controls
+        self.order_unknown = any(each.order == "unknown" for each in data.values())
         self.curves = {
             group: self.run(decoding.size_curve, own, balance=options.balance)
             for group, own in self.groups.items()

@@ -15,7 +15,7 @@ Decoder: TypeAlias = Literal["lda", "lda-diagonal", "logistic", "max-correlation
 
 _LDA = "linear discriminant analysis (its covariance shrunk towards {})"
 _BY_NAME: dict[str, tuple[MakeLearner, str]] = {
-    "lda": (lda.LDA, _LDA.format("a multiple of the identity")),
+    "lda": (lda.LDA, _LDA.format("a diagonal of typical variances")),
     "lda-diagonal": (lda.DiagonalLDA, _LDA.format("the units' total variances")),
     "logistic": (classifiers.LogisticDecoder, "logistic regression (C = 1, balanced classes)"),
     "max-correlation": (classifiers.MaxCorrelation, "a maximum-correlation classifier"),

@@ -18,19 +18,34 @@ from spikeassay.decoding.decoders.learner import Learner, Linear, in_chunks, unl
 from spikeassay.stats.sums import shuffled_sums
 
 _WIDE = 1.5  # units a trial; a solve among the trials is smaller, but takes more products to set up
+_MOST_VARIANCE = 3  # times the typical unit's; more is a fast unit, not the usual spread of rates
 _FEW_ORDERS = 3  # so few do not repay inverting the covariance
 
 
+def shrinkage(variances: Floats) -> Floats:
+    """R's diagonal for ``(..., unit)`` variances: N times the typical one, or a third of its own.
+
+    The typical variance is the mean, with no unit counting for more than three times the result.
+    Otherwise a few fast units would set the shrinkage of all, and their noise would decide.
+    """
+    n = variances.shape[-1]
+    # With the smallest j as they are and the rest capped, mean = (their sum) / (N - cap·(N - j)).
+    divisors = n - _MOST_VARIANCE * np.arange(n)[::-1]
+    sums = np.sort(variances, axis=-1).cumsum(axis=-1)
+    typical = np.min(sums[..., divisors > 0] / divisors[divisors > 0], axis=-1, keepdims=True)
+    ridge = n * np.maximum(typical, variances / _MOST_VARIANCE)
+    return np.where(ridge > 0, ridge, 1.0)
+
+
 class LDA(Learner):
-    """R = (tr S_t / T)·I, with the trace over the whole population."""
+    """R is the `shrinkage` of the whole population."""
 
     def __init__(self, train: Array, n_conditions: int, ridge: Floats | None = None) -> None:
         super().__init__(train, n_conditions)
         self.ridge = self._own_ridge() if ridge is None else ridge
 
     def _own_ridge(self) -> Floats:
-        trace = np.vdot(self.centred, self.centred)
-        return np.full(self.train.shape[1], trace / len(self.train) or 1.0)
+        return shrinkage(np.einsum("ij,ij->j", self.centred, self.centred) / len(self.train))
 
     def on(self, units: Ints) -> LDA:
         """The same decoder, R included, for some of the units."""
