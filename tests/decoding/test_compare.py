@@ -1,8 +1,13 @@
+from itertools import combinations
+
 import numpy as np
+import pandas as pd
 import pytest
 import xarray as xr
+from scipy import stats
 
 import spikeassay as sa
+from spikeassay.decoding.regrouping import Regrouping
 
 LABELS = np.arange(120) % 2
 QUICK = {"n_repeats": 1, "permutations": 59, "jobs": 1}
@@ -49,3 +54,25 @@ def test_recordings_of_one_group_each_are_reassigned_whole(rng):
     assert 0.1 <= row.p_value < 0.2
     with pytest.raises(sa.InputError, match="two or more groups"):
         sa.decoding.compare(recordings[:3], "label", group="area")
+
+
+def test_areas_that_differ_only_in_their_own_shared_noise_rarely_differ(rng):
+    def area():
+        noise = 0.88**0.5 * rng.normal(size=(120, 16)) + 0.12**0.5 * rng.normal(size=(120, 1))
+        return noise + 0.5 * LABELS[:, None]
+
+    groups = ["a"] * 16 + ["b"] * 16
+    rows = pd.concat(
+        sa.decoding.compare(np.hstack([area(), area()]), LABELS, group=groups, **QUICK)
+        for _ in range(150)
+    )
+    assert (rows.p_value <= 0.05).mean() <= 0.07
+    assert ((rows.difference_low <= 0) & (rows.difference_high >= 0)).mean() >= 0.93
+
+
+def test_the_interval_over_animals_is_students(rng):
+    scores, in_first = rng.normal(size=6), np.arange(6) < 3
+    null = Regrouping(in_first, np.arange(6), whole=True)
+    gaps = [2 * scores[list(a)].mean() - 2 * scores.mean() for a in combinations(range(6), 3)]
+    low, high = stats.ttest_ind(scores[:3], scores[3:]).confidence_interval()
+    assert null.margin(gaps[0], gaps, 0.95) == pytest.approx((high - low) / 2)

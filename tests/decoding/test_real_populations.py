@@ -82,13 +82,13 @@ def test_corrected_measures_reverse_the_lda_scores_ranking_of_areas(real_data):
             counts[:, active & (data["area"] == area)],
             {"decoder": "lda-diagonal", "permutations": 0},
         )
-        # The reference values take the trials to be exchangeable.
+        # The exact reference values take the trials to be exchangeable.
         data_of_area = sa.prepare(own, labels, trial_order="interleaved")
         pair = sa.decoding.separation(data_of_area).iloc[0]
         assert (pair.lda_score, pair.d2) == pytest.approx((score, d2), abs=1e-3)
         whole = sa.decoding.decode(data_of_area, folds=folds, **options)
         assert whole.accuracy == pytest.approx(accuracy, abs=1e-4)
-        curve = sa.decoding.size_curve(data_of_area, sizes=[15], n_subsets=500, **options)
+        curve = sa.decoding.size_curve(own, labels, sizes=[15], n_subsets=500, **options)
         assert curve.table.accuracy[0] == pytest.approx(at_15, abs=0.025)
     three = active & np.isin(data["area"], ["VISp", "MG", "CA1"])
     table = sa.decoding.compare(
@@ -96,3 +96,27 @@ def test_corrected_measures_reverse_the_lda_scores_ranking_of_areas(real_data):
     )
     p = table.set_index(["group_a", "group_b"]).p_value
     assert p["MG", "VISp"] < 0.02 < 0.15 < p["CA1", "VISp"]
+
+
+def test_a_35_trial_recording_does_not_spoil_the_pseudo_population(objects):
+    recordings = objects[0]((100, 500))
+    labels = recordings[0]["object"].to_numpy()
+    first_five = np.concatenate([np.flatnonzero(labels == k)[:5] for k in np.unique(labels)])
+    short = recordings[0][np.sort(first_five)]
+    result = sa.decoding.decode([*recordings, short], "object", n_repeats=1, permutations=0)
+    assert result.accuracy > 0.9
+    assert "132 (35 trials)" in " ".join(result.notes)
+
+
+def test_a_mild_habit_of_the_schedule_costs_little_accuracy(real_data):
+    data = np.load(real_data / "populations" / "steinmetz_cori_2016-12-18.npz")
+    used = (data["contrast_right"] == 0) | (data["contrast_right"] >= 0.5)
+    counts = data["counts"][used][:, data["area"] == "VISp", 5:25].sum(axis=2)
+    adjusted, plain = (
+        sa.prepare(counts, data["contrast_right"][used] > 0, trial_order=order)
+        for order in ("listed", "interleaved")
+    )
+    assert not adjusted.design.exchangeable
+    assert sa.decoding.decode(adjusted, permutations=0).accuracy == pytest.approx(
+        sa.decoding.decode(plain, permutations=0).accuracy, abs=0.015
+    )

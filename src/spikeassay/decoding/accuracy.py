@@ -9,6 +9,7 @@ from spikeassay.decoding.population import Population
 from spikeassay.stats.design import Design
 from spikeassay.stats.intervals import critical_value, wilson_interval
 
+OVERLAP = 2  # each trial is in the others' training sets, which up to doubles a variance
 _NO_VARIANCE = 1e-20  # anything smaller is rounding error
 
 
@@ -29,9 +30,8 @@ def accuracy_columns(
 ) -> dict[str, Floats]:
     """Balanced accuracy with its interval and chance, from ``(repeat, ..., trial)`` successes.
 
-    Cross-validated trials are not independent: each is in the others' training sets, which up to
-    doubles the variance, so it is doubled. The limits are Wilson's, at the number of independent
-    trials that would give that variance. `trials` chooses some of the trials.
+    The limits are Wilson's, at the number of independent trials that would give the variance of
+    these. `trials` chooses some of the trials.
     """
     design = population.design
     if trials is not None:
@@ -48,7 +48,7 @@ def accuracy_columns(
     spread = np.tensordot(1 / design.counts[design.codes], (by_trial - accuracy) ** 2, 1)
     spread = spread.reshape(-1, *accuracy.shape).mean(axis=0)
     variance = np.maximum(by_condition.sum(axis=0), spread * np.mean(1 / design.counts))
-    variance = 2 * variance / design.n_conditions**2 + extra_variance
+    variance = OVERLAP * variance / design.n_conditions**2 + extra_variance
     binomial = accuracy * (1 - accuracy)
     # Without a variance to match, the replicates are counted as balanced accuracy weights them.
     n_replicates = design.n_conditions**2 / np.sum(1 / design.replicates)

@@ -16,6 +16,7 @@ from spikeassay.core.logbook import logbook, logged, note, state_method
 from spikeassay.core.parallel import parallel_map
 from spikeassay.core.results import ResultFrame
 from spikeassay.core.wording import counted, listed
+from spikeassay.decoding.accuracy import OVERLAP
 from spikeassay.decoding.population import Population, gather
 from spikeassay.decoding.recordings import Controls, Labels, Recordings, by_group, prepare_each
 from spikeassay.decoding.regrouping import Regrouping
@@ -82,7 +83,7 @@ class _Pair:
         # A place in a draw is another trial in each repeat, so repeats must not average noise away.
         paired = gains.T if self.population.quota is not None else gains.mean(axis=0)[:, None]
         variance = design.means(paired).variance.mean(axis=1).sum() / design.n_conditions**2
-        return float(np.sqrt(variance)), max(int(np.sum(design.replicates - 1)), 1)
+        return float(np.sqrt(OVERLAP * variance)), max(int(np.sum(design.replicates - 1)), 1)
 
 
 @logged
@@ -174,7 +175,8 @@ def compare(
     method = "Groups were compared by shrinkage LDA at equal numbers of units and trials."
     test = (
         " Each pair was tested by pooling its units and reassigning them (or whole recordings or "
-        "animals, where stated) at random, and by a paired t test over trials. We report the "
+        "animals, where stated) at random, and by a paired t test over trials, with its variance "
+        "doubled for overlapping training sets. We report the "
         "larger p, with the false-discovery rate held over pairs."
     )
     state_method(method if permutations == 0 else method + test)
