@@ -1,7 +1,7 @@
 """The trials that a decoder sees: one recording as it is, or trials drawn from one or several."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -18,6 +18,7 @@ from spikeassay.stats.prepared import Cohort, Prepared
 
 _HALF_LEARNT = 10  # trials a condition, at which a decoder gets about half of a typical unit's d'²
 _CLEAR_GAIN = 1.1  # that is a rough guess, so no recording is left out for less
+_HARMLESS = 0.02  # of the label's variance; it biases accuracy by about half as much
 _FALSE_ALARMS = 0.1  # a sorted table is seldom taken for drift, but among many some will be
 
 
@@ -150,7 +151,7 @@ def _drawn(
     codes, stratum = np.divmod(np.repeat(np.arange(quota.size), quota.ravel()), shape[1])
     units = {names[i]: tables[names[i]] for i in kept}
     population = Population(
-        tuple(sources[i] for i in kept),
+        _fitted_once_if_harmless([sources[i] for i in kept]),
         pd.concat(units, names=["recording"]) if len(names) > 1 else tables[names[0]],
         Design((used.cumsum() - 1)[codes], conditions.conditions[used]),
         (used_strata.cumsum() - 1)[stratum],
@@ -198,6 +199,16 @@ def _worth_leaving_out(quotas: list[Ints], tables: list[pd.DataFrame], sides: st
     worth = n_units.prod(axis=1) ** (1 / n_units.shape[1])
     worth *= [_learnt(quota.sum(axis=1)).sum() for quota in quotas]
     return int(np.argmax(worth * _CLEAR_GAIN >= worth.max()))
+
+
+def _fitted_once_if_harmless(sources: list[Source]) -> tuple[Source, ...]:
+    """Spare the fits by fold where, as among many randomised recordings, few need adjusting.
+
+    One fit on all trials lowers accuracy in proportion to the confounding.
+    """
+    n_units = [source.values.shape[1] for source in sources]
+    harmless = np.average([s.confounding for s in sources], weights=n_units) <= _HARMLESS
+    return tuple(replace(source, fitted_once=bool(harmless)) for source in sources)
 
 
 def _trials_used(design: Design) -> str:

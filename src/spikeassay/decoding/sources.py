@@ -25,12 +25,15 @@ class Source:
         For each of its conditions, the population's first cell with that condition.
     strata
         Each trial's value of the column that is balanced or generalised across; -1 if it has none.
+    fitted_once
+        Whether to adjust by one fit on all trials, in place of one for each fold.
     """
 
     values: Array
     design: Design
     first_cells: Ints
     strata: Ints
+    fitted_once: bool = False
 
     def cells(self, codes: Ints) -> Ints:
         """Give each trial's cell (condition x stratum, or -1) under a labelling."""
@@ -53,7 +56,15 @@ class Source:
     @property
     def fitted_by_fold(self) -> bool:
         """Whether the adjustment depends on which trials are trained on."""
-        return self.design.strata is not None or self.design.covariates is not None
+        fitted = self.design.strata is not None or self.design.covariates is not None
+        return fitted and not self.fitted_once
+
+    @property
+    def confounding(self) -> float:
+        """The share of the label's variance that adjusting removes."""
+        indicators = np.eye(self.design.n_conditions)[self.design.codes]
+        left = self._within_strata.residuals(indicators) if self.fitted_by_fold else indicators
+        return float(1 - left.var(axis=0).sum() / indicators.var(axis=0).sum())
 
     @cached_property
     def steady(self) -> Array:
@@ -71,10 +82,12 @@ class Source:
         back effects that are only noise would let a decoder read the confound, so each is shrunk,
         to nothing unless it is clear in the training trials. Under null labels it hardly ever is.
         """
-        values, design = self.for_null(train), self._within_strata
-        n_free = train.sum() - design.n_conditions - design.n_fitted
+        values = self.for_null(train)
         # In blocks, trials are not independent, and would make noise look clear.
-        if design.blocked or n_free < 1:
+        if self.design.blocked or not self.fitted_by_fold:
+            return values
+        design = self._within_strata
+        if (n_free := train.sum() - design.n_conditions - design.n_fitted) < 1:
             return values
         indicators = np.eye(design.n_conditions)[design.codes]
         left, flat = design.residuals(indicators, train), values.reshape(len(values), -1)
