@@ -130,3 +130,24 @@ def test_a_table_grouped_by_label(run, rng, columns, options, tested, words):
     write_counts(rng.poisson(4 + 5 * kind[:, None], (80, 5)), kind=kind, **columns)
     assert words in run(ANALYZE, "--label kind", options)
     assert (sa.load("out").units["q_value"] < 0.05).sum() == 5 * tested
+
+
+def test_identical_neurons_do_not_differ_with_the_hit_rate(run, rng):
+    rows = []
+    for animal in range(8):
+        hit = rng.permutation(300) < (276 if animal < 4 else 195)
+        counts = pd.DataFrame(rng.poisson(4 + 4 * hit[:, None], (300, 8))).add_prefix("unit_")
+        counts.assign(hit=hit).to_csv(f"{animal}.csv", index=False)
+        rows.append(
+            (f"m{animal}", f"{animal}.csv", "hit", animal, "good" if animal < 4 else "poor")
+        )
+    pd.DataFrame(rows, columns=["name", "source", "label", "animal", "genotype"]).to_csv(
+        "m.csv", index=False
+    )
+    assert "no measure reliably differs" in run("batch m.csv --out out --jobs 1")
+    study = sa.load("out")
+    plain = study.units.groupby("genotype")["info_bits"].mean()
+    assert plain["good"] < 0.5 * plain["poor"]
+    found = study.comparisons.set_index("measure")
+    assert found.loc["info_bits", "difference"] == pytest.approx(0, abs=0.05)
+    assert found.loc[["tuned", "accuracy"], "p_value"].isna().all()

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import spikeassay as sa
-from benchmarks.information_conditional import SETTINGS, experiment, score, true_bits
+from benchmarks.information_conditional import experiment, true_bits
 from spikeassay.information import per_unit
 
 

@@ -17,7 +17,7 @@ from spikeassay.stats.levels import CONFIDENCE_LEVEL, SIGNIFICANCE_LEVEL
 from spikeassay.stats.permutation import Tests, permutation_test
 from spikeassay.stats.prepare import Data, Label, prepare
 from spikeassay.stats.prepared import Cohort
-from spikeassay.stats.significance import q_values
+from spikeassay.stats.significance import permutation_limit, q_values
 
 _BITS = ("info_bits", "info_bits_low", "info_bits_high", "info_equal_bits", "info_rolls_bits")
 _MOST_TABLE_ROWS = 4096  # units x conditions in one task, which bounds its memory
@@ -137,6 +137,8 @@ def per_unit(
     table = pd.DataFrame(columns | dict(zip(_BITS, bits, strict=True)), data.units.index)
     if cohorts:
         _state_method(table, method, cohorts)
+    if limit := permutation_limit(p, permutations):
+        note(limit)
     _explain_gaps(table, data.design.testable and permutations != 0, not method.uses_table)
     return ResultFrame.named("units", table)
 

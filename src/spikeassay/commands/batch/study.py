@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from spikeassay.commands.batch.animals import unit_of_evidence
@@ -13,8 +14,9 @@ from spikeassay.core.logbook import note, state_method
 from spikeassay.core.results import Tables
 from spikeassay.core.wording import counted
 from spikeassay.io.results.stored import load
-from spikeassay.stats.groups import compare_groups
+from spikeassay.stats.groups import compare_groups, evidence_means
 from spikeassay.stats.levels import SIGNIFICANCE_LEVEL
+from spikeassay.stats.significance import q_values
 
 MEASURES = {
     "info_bits": "Mean bits a unit",
@@ -25,7 +27,8 @@ MEASURES = {
     "direction_vector_squared": "Squared direction vector",
 }
 _MOST_GROUPS = 8  # a column with more values, such as a date, is rarely a treatment
-_UNEQUAL_TRIALS = 1.25  # a smaller ratio of trial counts is not worth a warning
+_FOLLOW_TRIALS = ["tuned", "accuracy"]  # these grow with the trials of the rarer conditions
+_UNEQUAL_TRIALS = 1.1  # a smaller ratio moves them by far less than animals differ
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,11 +67,11 @@ def pool(
 ) -> Study:
     """Pool the recordings that succeeded, and compare the groups in the metadata."""
     folders = {name: load(out / name) for name in metadata.index if name not in failures}
-    units, curves = (
+    units, conditions, curves = (
         _stack({name: results[table] for name, results in folders.items()}, "recording")
-        for table in ("units", "decoding")
+        for table in ("units", "conditions", "decoding")
     )
-    summary, size = _by_recording(units, curves)
+    summary, size = _by_recording(units, conditions, curves)
     taken = (*summary, "error", "recording")
     metadata = metadata.rename(columns={name: f"{name}_manifest" for name in taken})
     recordings = metadata.join(summary).assign(error=pd.Series(failures, dtype=TEXT)).reset_index()
@@ -77,18 +80,18 @@ def pool(
     columns = [find_name(name, metadata.columns, what="metadata column") for name in groups]
     measures = [name for name in MEASURES if name in summary and summary[name].notna().any()]
     state_method(
-        "Each recording was analysed with spikeassay, and its units' measures were averaged; "
-        f"decoding accuracy was taken at {counted(size, 'unit')} in every recording."
+        "Each recording was analysed with spikeassay, and its units' measures were averaged, with "
+        "all conditions weighing alike; decoding accuracy was taken at "
+        f"{counted(size, 'unit')} in every recording."
     )
-    compared: Tables = {
-        column: compare_groups(done, measures, group=column, by=by) for column in columns
-    }
+    compared = {column: _compare(done, measures, column, by) for column in columns}
     units = units.rename(columns={name: f"{name}_source" for name in metadata})
     units = units.join(metadata, on="recording")
     tables = {"units": units, "recordings": recordings, "decoding": curves}
     if compared:
         tables["comparisons"] = _stack(compared, "column").assign(by=by)
-        _note_caveats(done, by, measures)
+        if unknown := done[by].isna().sum():
+            note(f'Comparisons leave out {counted(unknown, "recording")} with no "{by}".')
     note("What each recording dropped or assumed is in its own report.")
     return Study(tables, done, list(metadata.columns), by, size, compared)
 
@@ -97,22 +100,37 @@ def _stack(tables: Tables, column: str) -> pd.DataFrame:
     return pd.concat(tables, names=[column]).reset_index(column).reset_index(drop=True)
 
 
-def _note_caveats(recordings: pd.DataFrame, by: str, measures: list[str]) -> None:
-    if unknown := recordings[by].isna().sum():
-        note(f'Comparisons leave out {counted(unknown, "recording")} with no "{by}".')
-    n_trials = recordings["n_trials"]
-    if "accuracy" in measures and n_trials.max() > _UNEQUAL_TRIALS * n_trials.min():
+def _compare(recordings: pd.DataFrame, measures: list[str], column: str, by: str) -> pd.DataFrame:
+    """Compare the groups, but test no difference that their numbers of trials could explain."""
+    table = pd.DataFrame(compare_groups(recordings, measures, group=column, by=by))
+    trials = evidence_means(recordings, "balanced_trials", group=column, by=by).mean()
+    a, b = (trials[table[side]].to_numpy() for side in ("group_a", "group_b"))
+    unfair = table["measure"].isin(_FOLLOW_TRIALS) & (np.maximum(a / b, b / a) > _UNEQUAL_TRIALS)
+    if unfair.any():
         note(
-            "Recordings differ in their numbers of trials, which accuracy and the share of tuned "
-            "units depend on."
+            f'The groups of "{column}" differ in their numbers of trials, or in how evenly the '
+            "conditions share them. Accuracy and the share of tuned units follow that, and are not "
+            "tested."
         )
+    table.loc[unfair, ["difference_low", "difference_high", "p_value"]] = np.nan
+    return table.assign(q_value=q_values(table["p_value"].to_numpy(np.float64)))
 
 
-def _by_recording(units: pd.DataFrame, curves: pd.DataFrame) -> tuple[pd.DataFrame, int]:
+def _by_recording(
+    units: pd.DataFrame, conditions: pd.DataFrame, curves: pd.DataFrame
+) -> tuple[pd.DataFrame, int]:
     """Each recording's measures, and the number of units at which accuracy is taken."""
     tuned = (units["q_value"] < SIGNIFICANCE_LEVEL).astype(float).where(units["q_value"].notna())
-    each = units.assign(tuned=tuned).groupby("recording", sort=False)
+    # A rare condition, such as errors, would otherwise lower the bits of the very same neurons.
+    each = units.assign(tuned=tuned, info_bits=units["info_equal_bits"]).groupby(
+        "recording", sort=False
+    )
     summary = each[[measure for measure in MEASURES if measure in (*units, "tuned")]].mean()
+    summary["mean_count"] = conditions.groupby("recording")["mean"].mean()
+    sizes = conditions.groupby(["recording", "condition"])["n_trials"].max().loc[lambda n: n > 0]
+    # The number of trials that would compare conditions as well, if they shared them evenly.
+    balanced = sizes.groupby("recording").agg(lambda n: len(n) ** 2 / np.sum(1 / n))
+    summary.insert(0, "balanced_trials", balanced)
     summary.insert(0, "n_units", each.size())
     summary.insert(1, "n_trials", each["n_trials"].max())
     # Accuracy grows with the number of units, so all are read at the largest size that all have.
