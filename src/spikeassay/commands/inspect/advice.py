@@ -183,8 +183,6 @@ def _outcome(recording: Recording, choice: ResponseOptions) -> str:
         recording = recode(recording, choice.label, blank=choice.blank, angles=choice.angles)
         loaded = count_chosen("The source", None, recording, choice)
         data = loaded.prepared()
-    if not loaded.responses.fillna(0).any():
-        raise InputError("Every count would be zero. Check the unit and the clock of the times.")
     return (
         f"{counted(len(data.units), 'unit')}, {counted(data.design.n_trials, 'trial')}, "
         f"{data.design.n_conditions:,} conditions of {' '.join(choice.label.split())}; "
