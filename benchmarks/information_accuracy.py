@@ -12,7 +12,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from spikeassay.information import per_unit
-from spikeassay.simulate.families import known_cells
+from spikeassay.simulate.families import information, known_cells, poisson
 
 BY_TRIALS = [(8, 4), (8, 8), (8, 16), (8, 32), (8, 64), (8, 200)]
 BY_STIMULI = [(2, 12), (8, 12), (30, 12), (100, 12)]
@@ -48,6 +48,22 @@ def estimate(families, levels, shape, n_cells, rivals, rng):
         options = {"estimator": estimator, "n_bins": n_bins, "permutations": 0, "jobs": 1}
         table[name] = per_unit(*data, **options).info_bits
     return table.join(pd.concat(facts, ignore_index=True))
+
+
+def three_gains(rng, shape, n_cells):
+    """Return the share of intervals that cover, for cells that switch between three gains."""
+    k, n = shape
+    stimulus, angles = np.repeat(np.arange(k), n), 2 * np.pi * np.arange(k) / k
+    counts, truth = [], []
+    for _ in range(n_cells):
+        gains = rng.uniform(3, 8) ** np.arange(3)
+        tuning = np.exp(rng.uniform(0.15, 0.6) * np.cos(angles - rng.choice(angles)))
+        rates = rng.uniform(15, 50) * np.outer(tuning, gains / gains.mean())
+        chances = poisson(np.arange(2 * rates.max() + 30), rates[..., None]).mean(axis=1)
+        truth.append(information(chances)[0])
+        counts.append(rng.poisson(rates[stimulus, rng.integers(3, size=k * n)]))
+    table = per_unit(np.transpose(counts), stimulus, permutations=0, jobs=1)
+    return np.mean((table.info_bits_low <= truth) & (truth <= table.info_bits_high))
 
 
 def errors(cells, rivals):
@@ -119,6 +135,8 @@ def main(n_cells=30, figure=None, seed=2028):
         }
         table = pd.DataFrame(rows).T.rename_axis(["stimuli", "trials"])
         print(f"\n{name}\n{table.round(3).to_string()}", flush=True)
+    for shape in product((2, 8), (10, 50)):
+        print(f"three gains, {shape}: covers {three_gains(rng, shape, 10 * n_cells):.2f}")
     if figure:
         draw(table, figure)
 

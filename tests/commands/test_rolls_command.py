@@ -140,3 +140,8 @@ def test_notes_and_methods_reach_the_report_and_messages_name_flags(run, monkeyp
     assert "c=1 s=1" not in Path("out/infors.out").read_text()
     assert "at most 8 bins" in Path("out/report.html").read_text(encoding="utf-8")
     assert "--max-b 5000 is too many" in run("rolls single in.mat --out b --max-b 5000", fails=True)
+
+
+@pytest.mark.parametrize("program", ["single", "multi"])
+def test_controls_are_refused(run, program):
+    assert "no --control" in run(f"rolls {program}", save(), "--out out --control side", fails=True)

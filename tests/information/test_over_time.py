@@ -80,3 +80,16 @@ def test_intervals_follow_the_confidence_level(rng):
         tables = getattr(narrow, name), getattr(wide, name)
         widths = [(table[f"{column}_high"] - table[f"{column}_low"]).mean() for table in tables]
         assert widths[0] / widths[1] == pytest.approx(0.5, abs=0.15)
+
+
+@pytest.mark.parametrize("onset", [0.02, -0.06])
+def test_latencies_lie_in_the_data_and_before_the_event_only_if_information_does(onset, rng):
+    time = TIME - 0.12
+    means = 2 + np.outer([0, 0.4, 0.8, 1.4], time > onset)
+    counts = binned(rng.poisson(means[LABELS, None], (120, 80, 12))).assign_coords(time=time)
+    units = sa.information.time_course(counts, LABELS, permutations=199).units.dropna()
+    assert len(units) > 30
+    assert units.latency_low.min() >= time[0]
+    assert units.latency_high.max() <= time[-1]
+    assert units.latency.between(units.latency_low, units.latency_high).all()
+    assert np.mean((units.latency_low < 0) == (onset < 0)) > 0.9

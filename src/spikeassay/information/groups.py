@@ -15,6 +15,7 @@ from spikeassay.core.results import ResultFrame
 from spikeassay.core.wording import counted, listed
 from spikeassay.information.breakdown import TERMS, breakdown
 from spikeassay.information.estimators.binning import discretise
+from spikeassay.information.estimators.held import held_fixed, spurious, state_rule
 from spikeassay.information.estimators.tables import extrapolated
 from spikeassay.stats.controls import Control
 from spikeassay.stats.design import Design
@@ -25,6 +26,7 @@ _MOST_WORDS = 4096  # joint responses; no experiment has the trials to fill a la
 _MOST_PAIRS = 2000  # enough to show their distribution, while their number grows as units squared
 _QUARTERS = 4
 _SPLITS = 8  # the noise that their mean keeps is added to the standard error
+_LABELLINGS = 32  # under the null; their mean adds 3% to the variance on noise
 _TRIALS_A_WORD = 3  # in each condition; with fewer, extrapolation leaves a bias
 _FEWEST_BINS, _MOST_BINS = 2, 6  # by default; a pair's table grows as their square
 _CELLS_AT_ONCE = 2**14  # of the tables in one task, so that they stay in cache
@@ -99,7 +101,8 @@ def joint(
     def measure(task: tuple[list[int], Ints, Design, int], rng: np.random.Generator) -> None:
         indices, rows, design, bins = task
         units, positions = np.unique([members[i] for i in indices], return_inverse=True)
-        levels = discretise(data.values[np.ix_(rows, units)], binning="equal-count", n_bins=bins)
+        values = held_fixed(data.values[np.ix_(rows, units)], design)
+        levels = discretise(values, binning="equal-count", n_bins=bins)
         results[indices, :2] = rows.size, bins
         results[indices, 2:] = _corrected(levels[positions.T], bins, design, rng).T
 
@@ -113,10 +116,6 @@ def joint(
             f"Joint information is left empty for {counted(empty, 'group')}: it needs two "
             "conditions with four trials in common."
         )
-    if not data.design.exchangeable:
-        note(
-            "In a blocked design, drift that units share counts as correlation and as information."
-        )
     if empty < len(table):
         state_method(
             "For groups of units, responses were cut into equally filled bins and the joint "
@@ -124,6 +123,7 @@ def joint(
             "quadratic extrapolation, and the correlation terms also by subtracting their value "
             "for trials shuffled within condition."
         )
+        state_rule(data.design, "groups of units")
     return ResultFrame.named("information_groups", table)
 
 
@@ -185,7 +185,7 @@ def _corrected(levels: Ints, n_bins: int, design: Design, rng: np.random.Generat
     """Estimate and standard error of each measure, for ``(member, group, trial)`` levels."""
     estimates, gaps = [], []
     for _ in range(_SPLITS):
-        quarter = design.pieces(_QUARTERS, rng)
+        quarter = design.as_exchangeable().pieces(_QUARTERS, rng)
         # Shuffling inside each quarter leaves every part's single-unit tables as they were.
         cell = design.codes * _QUARTERS + quarter
         unpaired = levels.copy()
@@ -194,23 +194,44 @@ def _corrected(levels: Ints, n_bins: int, design: Design, rng: np.random.Generat
             member[:, np.argsort(cell, kind="stable")] = member[:, shuffled]
         terms = _by_part(levels, n_bins, quarter, design)
         terms[2:] -= _by_part(unpaired, n_bins, quarter, design)[2:]
-        parts = np.concatenate([[terms.sum(axis=0), terms[1:].sum(axis=0)], terms])
+        parts = _with_sums(terms)
         whole, halves, quarters = parts[:, 0], parts[:, 1:3], parts[:, 3:]
         estimates.append(extrapolated(whole, halves.mean(axis=1), quarters.mean(axis=1)))
+        if design.blocked:  # random halves would share their blocks, and so their drift
+            halves = _with_sums(_by_part(levels, n_bins, design.pieces(_QUARTERS, rng), design))[
+                :, 1:3
+            ]
         gaps.append(halves[:, 0] - halves[:, 1])
     # Each half has twice the variance of the whole, and so their gap four times.
     variance = np.mean(np.square(gaps), axis=0) / 4 + np.var(estimates, axis=0, ddof=1) / _SPLITS
-    measures = np.stack([np.mean(estimates, axis=0), np.sqrt(variance)], axis=1)
-    return measures.reshape(-1, levels.shape[1])
+
+    def relabelled(labellings: Ints) -> Floats:
+        tables = (_tables(levels, n_bins, codes, design.n_conditions) for codes in labellings)
+        return np.array([_with_sums(breakdown(table, len(levels))) for table in tables])
+
+    bits = np.mean(estimates, axis=0) - spurious(relabelled, design, _LABELLINGS, rng)
+    return np.stack([bits, np.sqrt(variance)], axis=1).reshape(-1, levels.shape[1])
+
+
+def _with_sums(terms: Floats) -> Floats:
+    """Put the joint information and the synergy before the four terms."""
+    return np.concatenate([[terms.sum(axis=0), terms[1:].sum(axis=0)], terms])
+
+
+def _tables(levels: Ints, n_bins: int, codes: Ints, n_codes: int) -> Ints:
+    """Count trials by ``(group, code, level, ..., level)``."""
+    n_members, n_groups, _ = levels.shape
+    shape = (n_groups, n_codes, *[n_bins] * n_members)
+    cells = np.arange(n_groups)[:, None] * n_codes + codes
+    for member in levels:
+        cells = cells * n_bins + member
+    return np.bincount(cells.ravel(), minlength=np.prod(shape)).reshape(shape)
 
 
 def _by_part(levels: Ints, n_bins: int, quarter: Ints, design: Design) -> Floats:
     """``(term, part, group)`` for the whole, its two halves and its four quarters."""
-    n_members, n_groups, _ = levels.shape
-    shape = (_QUARTERS, n_groups, design.n_conditions, *[n_bins] * n_members)
-    cells = (quarter * n_groups + np.arange(n_groups)[:, None]) * design.n_conditions + design.codes
-    for member in levels:
-        cells = cells * n_bins + member
-    quarters = np.bincount(cells.ravel(), minlength=np.prod(shape)).reshape(shape)
+    k = design.n_conditions
+    tables = _tables(levels, n_bins, quarter * k + design.codes, _QUARTERS * k)
+    quarters = np.stack(np.split(tables, _QUARTERS, axis=1))
     halves = quarters[::2] + quarters[1::2]
-    return breakdown(np.concatenate([halves[:1] + halves[1:], halves, quarters]), n_members)
+    return breakdown(np.concatenate([halves[:1] + halves[1:], halves, quarters]), len(levels))

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import chdtri
 
-from spikeassay.core.arrays import Array, Floats, Ints, Seed
+from spikeassay.core.arrays import Array, Bools, Floats, Ints, Seed
 from spikeassay.core.errors import require_at_least
 from spikeassay.core.logbook import logged, note, state_method
 from spikeassay.core.parallel import parallel_map, seeded_map
@@ -198,18 +198,23 @@ def time_course(
     q = q_values(p.min(axis=1))
     bits, latencies = np.full((3, *p.shape), np.nan), np.full((3, len(ids)), np.nan)
 
+    alike = courses
+    if (block := data.complete_block()).values is not data.values:
+        parts = np.array_split(np.arange(block.columns.size), -(-block.columns.size // at_once))
+        cohorts = (replace(block, columns=own, values=block.values[:, own]) for own in parts)
+        alike = parallel_map(fit, cohorts, jobs=jobs, title="Mean information")
+    mean, summary = _mean_course(alike, time, permutations, level, mean_rng, jobs)
+    # A weak unit cannot show by itself that it is as early as its population.
+    all_early = _precedes_event(*(mean[[c]].to_numpy().T for c in ("info_bits", "p_cluster")), time)
+
     def fill(course: _Course, rng: np.random.Generator) -> None:
         bits[:, course.columns] = course.bits
         if np.any(q[course.columns] < SIGNIFICANCE_LEVEL):
             resampled = course.resampled(course.design.bootstrap_weights(_BOOTSTRAPS, rng), level)
-            latencies[:, course.columns] = _latencies(course.bits[0], resampled, time, level)
+            early = all_early | _precedes_event(course.bits[0], p[course.columns], time)
+            latencies[:, course.columns] = _latencies(course.bits[0], resampled, early, time, level)
 
     seeded_map(fill, courses, rng=latency_rng, jobs=jobs, title="Latencies")
-    if (block := data.complete_block()).values is not data.values:
-        parts = np.array_split(np.arange(block.columns.size), -(-block.columns.size // at_once))
-        cohorts = (replace(block, columns=own, values=block.values[:, own]) for own in parts)
-        courses = parallel_map(fit, cohorts, jobs=jobs, title="Mean information")
-    mean, summary = _mean_course(courses, time, permutations, level, mean_rng, jobs)
     units = _summary(bits[0], time, p.min(axis=1), q, latencies).set_axis(ids)
     if permutations == 0:
         note("Latencies are left empty: they are only given where a test finds information.")
@@ -248,7 +253,8 @@ def _mean_course(
     margin = normal_score(level) * resampled.std(axis=0)
     table = _by_bin(np.array([bits, bits - margin, bits + margin]), p, pd.Index(time, name="time"))
     least = p.min(axis=1)
-    summary = _summary(bits, time, least, least, _latencies(bits, resampled, time, level))
+    latencies = _latencies(bits, resampled, _precedes_event(bits, p, time), time, level)
+    summary = _summary(bits, time, least, least, latencies)
     return table, summary.drop(columns="q_value").assign(n_units=n_units)
 
 
@@ -265,14 +271,29 @@ def _summary(bits: Floats, time: Floats, p: Floats, q: Floats, latencies: Floats
     return pd.DataFrame(columns | dict(zip(_LATENCY, latencies, strict=True)))
 
 
-def _latencies(bits: Floats, resampled: Floats, time: Floats, level: float) -> Floats:
-    """``(3, unit)``: the latency and its symmetric bootstrap interval."""
-    estimate = _half_peak_time(bits, time)
-    low, high = np.quantile(_half_peak_time(resampled, time), tails(level), axis=0)
+def _latencies(bits: Floats, resampled: Floats, early: Bools, time: Floats, level: float) -> Floats:
+    """``(3, unit)``: the latency and its bootstrap interval, after the event unless early."""
+    searched = early[:, None] | (time >= 0)
+    earliest = np.where(early, time[0], max(time[0], 0))
+    # Noise before the event is flattened, so that it can be neither the peak nor the first rise.
+    courses = (np.where(searched, x, np.minimum(x, 0)) for x in (bits, resampled))
+    estimate, redrawn = (_half_peak_time(x, time) for x in courses)
+    low, high = np.quantile(redrawn.clip(earliest), tails(level), axis=0)
+    estimate = estimate.clip(earliest)
     # Noise raises the peak and so delays the latency, and resampling does it again: the interval
     # is mirrored about the estimate to make up for that.
     margin = np.maximum(estimate - low, high - estimate)
-    return np.array([estimate, estimate - margin, estimate + margin])
+    return np.array([estimate, estimate - margin, estimate + margin]).clip(earliest, time[-1])
+
+
+def _precedes_event(bits: Floats, p: Floats, time: Floats) -> Bools:
+    """Whether each unit's information starts before the event.
+
+    A cluster takes in a neighbouring bin by chance, so a single weak one is no evidence.
+    """
+    before = (p < SIGNIFICANCE_LEVEL) & (time < 0)
+    strong = before & (bits >= bits.max(axis=1, keepdims=True) / 2)
+    return np.asarray((before.sum(axis=1) > 1) | strong.any(axis=1) | (time[-1] < 0))
 
 
 def _half_peak_time(bits: Floats, time: Floats) -> Floats:
@@ -292,6 +313,7 @@ def _state_method(filled: pd.Series) -> None:
         "p_value": "Runs of bins were tested by cluster permutation, with labels permuted alike "
         "in all bins.",
         "latency": "Latency was the time at which information first reached half its peak, with a "
-        "symmetric bootstrap interval.",
+        "symmetric bootstrap interval. Both were confined to the bins, and to after the event "
+        "unless a significant run of bins began before it.",
     }
     state_method(" ".join(sentence for column, sentence in steps.items() if filled[column]))

@@ -10,9 +10,10 @@ from spikeassay.core.parallel import parallel_map
 from spikeassay.core.results import ResultFrame
 from spikeassay.core.wording import counted, listed
 from spikeassay.information.estimators.binning import MOST_COUNTS, has_counts
-from spikeassay.information.estimators.choice import Estimator
-from spikeassay.information.estimators.rolls import rolls_information
+from spikeassay.information.estimators.choice import Estimator, held_rolls_information
+from spikeassay.information.estimators.held import state_rule
 from spikeassay.stats.controls import Control
+from spikeassay.stats.design import Design
 from spikeassay.stats.levels import CONFIDENCE_LEVEL, SIGNIFICANCE_LEVEL
 from spikeassay.stats.permutation import Tests, permutation_test
 from spikeassay.stats.prepare import Data, Label, prepare
@@ -39,7 +40,7 @@ def per_unit(
     rng: Seed = 0,
     jobs: int | None = None,
 ) -> ResultFrame:
-    """Test whether the label matters to each unit, and estimate by how many bits.
+    """Test whether each unit differs with the label, and estimate by how many bits.
 
     Parameters
     ----------
@@ -99,7 +100,7 @@ def per_unit(
 
     Examples
     --------
-    The first unit's rate depends on the side, and the second's does not.
+    The first unit's rate differs with the side, and the second's does not.
 
     >>> side = np.arange(200) % 2
     >>> counts = np.random.default_rng(0).poisson(np.array([[2, 5], [8, 5]])[side])
@@ -124,7 +125,7 @@ def per_unit(
         raw = unsubtracted[np.ix_(cohort.rows, cohort.columns)]
         values = raw if method.binning == "rolls" else cohort.values
         bits, tests = method.measure(values, cohort.design, cohort.columns, seed)
-        return np.vstack([bits, rolls_information(raw, cohort.design)]), tests
+        return np.vstack([bits, held_rolls_information(raw, cohort.design, seed)]), tests
 
     n_units = len(data.units)
     n_trials, bits = np.zeros(n_units, np.int64), np.full((len(_BITS), n_units), np.nan)
@@ -136,18 +137,21 @@ def per_unit(
     columns = {"n_trials": n_trials, "p_value": p, "q_value": q_values(p)}
     table = pd.DataFrame(columns | dict(zip(_BITS, bits, strict=True)), data.units.index)
     if cohorts:
-        _state_method(table, method, cohorts)
+        _state_method(table, method, cohorts, data.design)
     if limit := permutation_limit(p, permutations):
         note(limit)
     _explain_gaps(table, data.design.testable and permutations != 0, not method.uses_table)
     return ResultFrame.named("units", table)
 
 
-def _state_method(table: pd.DataFrame, method: Estimator, cohorts: list[Cohort]) -> None:
+def _state_method(
+    table: pd.DataFrame, method: Estimator, cohorts: list[Cohort], design: Design
+) -> None:
     if method.uses_table:
         statistic = "the plug-in information of the binned responses"
         estimate = f'by the "{method.name}" estimator, with {_explain_bins(method, cohorts)}'
     else:
+        richer = "a quartic model" + " and the full table of responses" * design.exchangeable
         statistic = (
             "the between-condition sum of squares of the first two orthonormal polynomials in the "
             "square root of the response"
@@ -155,10 +159,16 @@ def _state_method(table: pd.DataFrame, method: Estimator, cohorts: list[Cohort])
         estimate = (
             "from a penalised multinomial logistic model of the condition, quadratic in the square "
             "root of the response, less the bias expected from the model's degrees of freedom. "
-            "What a quartic model and the full table of responses found beyond chance was added, "
-            "weighted by the evidence for it. Estimates were not clipped at zero"
+            f"What {richer} found beyond chance was added, weighted by the evidence for it. "
+            "Estimates were not clipped at zero"
         )
     sentences = [f"Mutual information between condition and response was estimated {estimate}."]
+    if not method.uses_table and not design.exchangeable and design.testable:
+        sentences.append(
+            "It was conditional on all that was held fixed: the model's terms were adjusted by "
+            "analysis of covariance, each trial's prior was the chance of its condition given the "
+            "same, and the bias was scaled by a design effect measured on the residuals."
+        )
     if method.name != "rolls" and table["info_rolls_bits"].notna().any():
         sentences.append(
             "For comparison we give Rolls's binned estimate with its first-order bias subtracted "
@@ -166,11 +176,13 @@ def _state_method(table: pd.DataFrame, method: Estimator, cohorts: list[Cohort])
         )
     if table["p_value"].notna().any():
         sentences.append(
-            "Whether a unit's response depended on the condition was tested by permuting the "
+            "Whether a unit's response differed with the condition was tested by permuting the "
             f"labels; the statistic was {statistic}. The false-discovery rate over a recording's "
             f"units was held at {SIGNIFICANCE_LEVEL:.0%} (Benjamini and Hochberg, 1995)."
         )
     state_method(" ".join(sentences))
+    if method.uses_table or table["info_rolls_bits"].notna().any():
+        state_rule(design, "binned estimates")
 
 
 def _explain_bins(method: Estimator, cohorts: list[Cohort]) -> str:
@@ -188,8 +200,6 @@ def _explain_bins(method: Estimator, cohorts: list[Cohort]) -> str:
         f'Information is the "{method.name}" estimate with {bins}. Its interval is left empty: '
         "the bias that remains in a table's estimate is unknown, and can exceed its scatter."
     )
-    if not cohorts[0].design.exchangeable and method.name != "shuffle":
-        note("This estimate treats trials as independent, so drift between blocks adds to it.")
     return bins
 
 

@@ -110,6 +110,7 @@ def information(
 
 def _population_curve(data: sa.Prepared, scramble: bool, run: RunOptions) -> PopulationCurve | None:
     """Decode at sizes that double, if that leaves out no condition."""
+    from spikeassay.information.held_curve import held_curve
     from spikeassay.stats.sizes import checked_sizes
 
     block = data.before_subtraction().complete_block()
@@ -120,6 +121,6 @@ def _population_curve(data: sa.Prepared, scramble: bool, run: RunOptions) -> Pop
         )
         return None
     sizes = checked_sizes(None, block.columns.size)
-    return sa.information.population_curve(
+    return held_curve(
         data, sizes=sizes, n_subsets=_SUBSETS, scramble=scramble, rng=run.seed, jobs=run.jobs
     )

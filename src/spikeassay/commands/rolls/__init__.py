@@ -166,6 +166,11 @@ def _load(
     require_at_least(choice.min_t, max_t=choice.max_t)
     if choice.bin is not None:
         raise InputError("Rolls's programs take one count a trial, so no --bin. Leave it out.")
+    if choice.control:
+        raise InputError(
+            "Rolls's programs hold nothing fixed, so no --control. Leave it out, or use "
+            "`spikeassay information`."
+        )
     (recording,) = shared.load([source], reading, choice)
     return recording, sa.information.limit_trials(
         recording.prepared(), min_trials=choice.min_t, max_trials=choice.max_t

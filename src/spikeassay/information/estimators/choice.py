@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -11,8 +12,14 @@ from spikeassay.core.arrays import Array, Floats, Ints
 from spikeassay.core.errors import InputError, find_name, require_at_least
 from spikeassay.information.estimators import entropy
 from spikeassay.information.estimators.binning import BINNINGS, discretise
+from spikeassay.information.estimators.held import affected, held_fixed, spurious
 from spikeassay.information.estimators.levels import find_levels, tabulate
-from spikeassay.information.estimators.rolls import ROLLS_BINS, first_order_bias
+from spikeassay.information.estimators.rolls import (
+    ROLLS_BINS,
+    bin_responses,
+    first_order_bias,
+    rolls_information,
+)
 from spikeassay.information.estimators.scores import score_tests
 from spikeassay.information.estimators.shuffled import relabelled_information, table_tests
 from spikeassay.information.estimators.smooth import DEGREE, smooth_information
@@ -84,9 +91,13 @@ class Estimator:
             levels = find_levels(values, degree=DEGREE)
             bits = smooth_information(levels, design, self.confidence_level, with_equal=True)
             return bits, score_tests(levels, design, positions)
-        bins = discretise(values, binning=self.binning, n_bins=self.bins_for(design))
+        bins = discretise(
+            held_fixed(values, design), binning=self.binning, n_bins=self.bins_for(design)
+        )
         bits = np.full((4, len(bins)), np.nan)
-        bits[0] = self._from_bins(bins, design, np.random.default_rng(seed))
+        rng = np.random.default_rng(seed)
+        bits[0] = self._from_bins(bins, design.as_exchangeable(), rng)
+        bits[0] -= _spurious_bits(values, bins, design, seed)
         # Some corrections guess at unseen bins even for a unit that never varies.
         bits[0, np.ptp(bins, axis=1) == 0] = 0
         return bits, table_tests(bins, design, positions)
@@ -94,7 +105,7 @@ class Estimator:
     def _from_bins(self, bins: Ints, design: Design, rng: np.random.Generator) -> Floats:
         alphabet = bins.max(axis=1) + 1
         if self.name == "quadratic":
-            splits = [design.as_exchangeable().folds(4, rng) for _ in range(_SPLITS)]
+            splits = [design.folds(4, rng) for _ in range(_SPLITS)]
             return np.asarray(np.mean([extrapolate(bins, design, s) for s in splits], axis=0))
         if self.name == "shuffle":
             labels = np.vstack([design.codes, design.shuffles(_SHUFFLES, rng)])
@@ -105,6 +116,24 @@ class Estimator:
             return plug_in_information(tables) - first_order_bias(tables)
         tables = tabulate(bins, alphabet.max(), design)
         return entropy.information_from(_ENTROPIES[self.name], tables, alphabet)
+
+
+def held_rolls_information(values: Array, design: Design, seed: int) -> Floats:
+    """Return Rolls's estimate for ``(trial, unit)`` responses, with the design allowed for."""
+    if design.exchangeable:
+        return rolls_information(values, design)
+    held = held_fixed(values, design)
+    bins = bin_responses(np.maximum(held, 0), ROLLS_BINS)
+    bits = rolls_information(held, design) - _spurious_bits(values, bins, design, seed)
+    return np.where(values.min(axis=0) < 0, np.nan, bits)
+
+
+def _spurious_bits(values: Array, bins: Ints, design: Design, seed: int) -> Floats:
+    bits = np.zeros(len(bins))
+    if (units := affected(values, design)).any():
+        measure = partial(relabelled_information, bins[units])
+        bits[units] = spurious(measure, design, _SHUFFLES, np.random.default_rng(seed))
+    return bits
 
 
 def extrapolate(bins: Ints, design: Design, quarters: Ints) -> Floats:

@@ -26,12 +26,15 @@ class Scatter:
         The estimate's variance is ``variance + slope * truth``.
     degrees_of_freedom
         Those behind the variance; infinite if it counts as known.
+    misfit
+        A further error in proportion to the truth, which more trials do not shrink.
     """
 
     chance: Floats
     variance: Floats
     slope: Floats
     degrees_of_freedom: float
+    misfit: float = 0.0
 
     def student(self, z: Floats | float) -> Floats | float:
         """Return Student's t at normal score `z`, to first order in 1/degrees of freedom."""
@@ -40,7 +43,8 @@ class Scatter:
     def quantile(self, truth: Floats, z: Floats | float) -> Floats:
         """Return the estimate at normal score `z`, by Wilson and Hilferty's cube root."""
         mean = np.maximum(self.chance + truth, 1e-9)
-        skew = np.minimum(np.sqrt(self.variance + self.slope * truth) / (3 * mean), _MOST_SKEW)
+        variance = self.variance + self.slope * truth + (self.misfit * truth) ** 2
+        skew = np.minimum(np.sqrt(variance) / (3 * mean), _MOST_SKEW)
         return np.asarray(mean * (1 - skew**2 + self.student(z) * skew) ** 3 - self.chance)
 
 

@@ -22,6 +22,8 @@ class Levels:
 
     Attributes
     ----------
+    roots
+        ``(unit, trial)``: the square root of each response.
     index
         ``(unit, trial)``: the level of each response.
     basis
@@ -29,6 +31,7 @@ class Levels:
         orthonormal over trials. Powers that a unit has too few levels for are zero.
     """
 
+    roots: Floats
     index: Ints
     basis: Floats
 
@@ -51,7 +54,9 @@ def find_levels(values: Array, *, degree: int) -> Levels:
         np.bincount(flat, weights, n_units * n_levels).reshape(n_units, -1)
         for weights in (None, roots.ravel())
     )
-    return Levels(index, polynomials(sums / np.maximum(counts, 1), counts / len(values), degree))
+    return Levels(
+        roots, index, polynomials(sums / np.maximum(counts, 1), counts / len(values), degree)
+    )
 
 
 def tabulate(index: Ints, n_levels: int, design: Design) -> Floats:

@@ -50,7 +50,7 @@ class Sample:
 
 
 def conditional_sample(levels: Levels, design: Design) -> Sample:
-    """Describe the responses for the information that is left once the design's columns are known."""
+    """Describe the responses for the information that is left with the design held fixed."""
     counts, n = design.counts.astype(np.float64), design.n_trials
     if design.exchangeable:
         tables = tabulate(levels.index, levels.basis.shape[1], design)

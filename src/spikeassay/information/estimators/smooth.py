@@ -12,9 +12,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from spikeassay.core.arrays import Floats
-from spikeassay.information.estimators.interval import Scatter, interval
+from spikeassay.information.estimators.interval import Scatter, interval, normal_score
 from spikeassay.information.estimators.levels import N_SCORES, Levels
 from spikeassay.information.estimators.logit import fit_logit
+from spikeassay.information.estimators.lumps import lumpy_limit
 from spikeassay.information.estimators.samples import Sample, conditional_sample, equal_sample
 from spikeassay.information.estimators.tables import (
     chance_deviance,
@@ -55,6 +56,7 @@ most 0.012.
 
 _STRONG_SHARE = 0.7  # with this share of signal, an error in `chance` is small beside the deviance
 _LEAST_SPREAD = 0.2  # a fit that separates a few trials perfectly still has sampling error
+_MISFIT = 0.04  # relative error from adjusting additively for effects that multiply the rate
 _TINY = 1e-9  # keeps a constant unit, whose deviance is 0, from dividing by zero
 
 
@@ -109,41 +111,52 @@ def smooth_information(
     variance = variance.sum(axis=1) * small_sample
 
     per_bit = 2 * sample.n_trials * np.log(2)
-    equal = [_equal_information(levels, design, estimate / per_bit)] if with_equal else []
+    equal = [_equal_information(levels, design, model, estimate / per_bit)] if with_equal else []
     model = _fit(sample, degree=DEGREE, start=model.weights)
     refinements = [(model.estimate(signal_share), model.df.sum(axis=1))]
     if design.exchangeable:
         table_df = _table_chance(tables, model, signal_share)
         refinements.append((per_bit * plug_in_information(tables) - table_df, table_df))
     evidence = np.interp(signal_share, (0, 1), _EVIDENCE)
+    doubt = 1 + design.n_conditions / max(sample.effects_df, 1)
     for refined, refined_df in refinements:
         extra_df = np.maximum(refined_df - df.sum(axis=1), 0)
         gain = np.maximum(refined - estimate, 0)
-        gain_variance = 2 * (extra_df + 1) * inflation**2  # 1 more, so that it is never zero
+        gain_variance = (
+            2 * (extra_df + 1) * inflation**2 * doubt
+        )  # 1 more, so that it is never zero
         odds = (gain / np.sqrt(gain_variance) / evidence) ** _STEEPNESS
         estimate += gain * odds / (1 + odds)
         variance += gain_variance * odds / (1 + odds)
 
     spread = np.maximum(_relative_spread(tables, model), _LEAST_SPREAD)
     slope = 4 * inflation * (1 + signal_share * (spread - 1)) * small_sample
-    scatter = Scatter(chance, variance, slope, sample.effects_df if design.testable else 0)
+    scatter = Scatter(
+        chance,
+        variance,
+        slope,
+        sample.effects_df if design.testable else 0,
+        0 if design.exchangeable else _MISFIT,
+    )
     ends = interval(estimate, scatter, confidence_level)
     bits: Floats = np.stack([estimate, *ends]) / per_bit
+    bits[2] = np.maximum(
+        bits[2], lumpy_limit(levels, design, normal_score(confidence_level)) / np.log(2)
+    )
     prior = design.counts / design.n_trials
     bits = np.vstack([np.minimum(bits, -prior @ np.log2(prior)), *equal])
     bits[:, levels.index.max(axis=1) == 0] = 0
     return bits
 
 
-def _equal_information(levels: Levels, design: Design, quadratic_bits: Floats) -> Floats:
-    """Return each unit's bits if the conditions were equally likely.
+def _equal_information(levels: Levels, design: Design, quadratic: _Model, bits: Floats) -> Floats:
+    """Return each unit's bits if the conditions were equally likely, from the `quadratic`'s.
 
     Only the quadratic is fitted, because what a refinement adds grows with the number of trials.
     """
-    bits = quadratic_bits
     if not design.exchangeable or np.ptp(design.counts):
         sample = equal_sample(levels, design, N_SCORES)
-        model = _fit(sample, degree=N_SCORES)
+        model = _fit(sample, degree=N_SCORES, start=quadratic.weights)
         bits = model.estimate(model.signal_share) / (2 * sample.n_trials * np.log(2))
     return np.asarray(np.minimum(bits, np.log2(design.n_conditions)))
 

@@ -92,7 +92,10 @@ def firing(responses: Data, label: Label, period: float | None) -> Prepared:
     if given.baseline is not None:
         note("Rolls's methods used the counts before baseline subtraction.")
     if not data.design.exchangeable:
-        note("Rolls's methods take trials as independent, so they count any slow drift.")
+        note(
+            "Rolls's methods take trials as independent and hold nothing fixed, so any slow drift, "
+            "and whatever else goes with the label, counts as information."
+        )
     return data
 
 

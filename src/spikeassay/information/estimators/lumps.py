@@ -1,0 +1,65 @@
+"""An upper limit for cells whose responses fall in separate lumps, as when their gain switches.
+
+Within each lump the conditions may differ in a way that no polynomial follows and that a table has
+too few trials to show. What a Gaussian model misses is at most the entropy by which the conditions'
+responses fall short of Gaussian ones, so only units with a clear shortfall need this limit.
+"""
+
+import numpy as np
+from scipy.special import digamma
+
+from spikeassay.core.arrays import Floats
+from spikeassay.information.estimators.levels import Levels
+from spikeassay.stats.design import Design
+
+_FEWEST_LEVELS = 10  # a table of fewer is well filled, and misses nothing
+_FEWEST_TRIALS = 4  # in a condition, for it to have a shape
+_SHORTFALL = 0.15  # nats; skewed and bursty cells have about this much, and are fitted well
+_EVIDENCE = 0.3  # standard errors beyond that: a needless limit costs only some width
+_LOG_GAP_SD = 1.46  # of one trial's share in a nearest-neighbour entropy
+
+
+def lumpy_limit(levels: Levels, design: Design, z: float) -> Floats:
+    """Return the nats that each unit may reach, `z` standard errors up; 0 if it has no lumps."""
+    limit = np.zeros(len(levels.index))
+    units = np.flatnonzero(levels.index.max(axis=1) >= _FEWEST_LEVELS - 1)
+    rows, design = design.restrict(np.ones(design.n_trials, bool), least=_FEWEST_TRIALS)
+    if not units.size or design.n_conditions < 2:
+        return limit
+    roots = design.adjusted(_untied(levels.roots[np.ix_(units, rows)]).T).T
+    lumpy = _shortfall(roots, design) > _SHORTFALL + _EVIDENCE * _LOG_GAP_SD / np.sqrt(rows.size)
+    nats = _neighbour_information(roots[lumpy], design)
+    # Neighbours are often each other's, so that two trials count as one.
+    limit[units[lumpy]] = nats.mean(axis=1) + z * nats.std(axis=1) * np.sqrt(2 / rows.size)
+    return limit
+
+
+def _untied(roots: Floats) -> Floats:
+    """Spread equal ``(unit, trial)`` responses over the smallest step, which keeps their order."""
+    steps = np.diff(np.sort(roots**2, axis=1), axis=1)
+    step = steps.min(axis=1, keepdims=True, where=steps > 0, initial=roots.max() ** 2)
+    return np.asarray(np.sqrt(roots**2 + step * np.random.default_rng(0).random(roots.shape[1])))
+
+
+def _gaps(positions: Floats, design: Design) -> list[Floats]:
+    """For each condition, the ``(unit, trial + 1)`` gaps between its sorted positions."""
+    each = (np.sort(positions[:, design.codes == k]) for k in range(design.n_conditions))
+    return [np.diff(own, prepend=-np.inf, append=np.inf) for own in each]
+
+
+def _shortfall(roots: Floats, design: Design) -> Floats:
+    """The conditions' mean entropy below that of Gaussians (Kozachenko and Leonenko, 1987)."""
+    n = design.counts
+    nearest = np.hstack([np.minimum(g[:, :-1], g[:, 1:]) for g in _gaps(roots, design)])
+    entropy = np.log(2 * nearest.clip(1e-300)).mean(axis=1) + n @ digamma(n) / n.sum() - digamma(1)
+    variance = design.as_exchangeable().means(roots.T).variance.T * n
+    log_variance = np.log(variance.clip(1e-300) * (n - 1) / 2) - digamma((n - 1) / 2)  # unbiased
+    return np.asarray((np.log(2 * np.pi * np.e) + log_variance) @ n / (2 * n.sum()) - entropy)
+
+
+def _neighbour_information(roots: Floats, design: Design) -> Floats:
+    """Each trial's nats, from how many trials lie nearer than one of its condition (Ross, 2014)."""
+    ranks = np.argsort(np.argsort(roots)).astype(np.float64)
+    steps = np.hstack([np.minimum(2 * g[:, :-1] - 1, 2 * g[:, 1:]) for g in _gaps(ranks, design)])
+    chance = np.repeat(digamma(design.n_trials) - digamma(design.counts), design.counts)
+    return np.asarray(chance + digamma(1) - digamma(steps))
