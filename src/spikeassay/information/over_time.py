@@ -205,7 +205,8 @@ def time_course(
         alike = parallel_map(fit, cohorts, jobs=jobs, title="Mean information")
     mean, summary = _mean_course(alike, time, permutations, level, mean_rng, jobs)
     # A weak unit cannot show by itself that it is as early as its population.
-    all_early = _precedes_event(*(mean[[c]].to_numpy().T for c in ("info_bits", "p_cluster")), time)
+    mean_bits, mean_p = mean[["info_bits", "p_cluster"]].to_numpy().T
+    all_early = _precedes_event(mean_bits[None], mean_p[None], time)
 
     def fill(course: _Course, rng: np.random.Generator) -> None:
         bits[:, course.columns] = course.bits

@@ -58,7 +58,8 @@ class Contrasts:
         ratio = np.divide(variance, plain, out=np.ones_like(plain), where=plain > _TINY)
         effects = ratio * np.sum(influence**2) / (design.n_conditions - 1)
         chance = effects * (design.n_conditions - 1) * scatter
-        return cls(*(x.reshape(shape) for x in (squares, chance, effects)), degrees_of_freedom)
+        squares, chance, effects = (x.reshape(shape) for x in (squares, chance, effects))
+        return cls(squares, chance, effects, degrees_of_freedom)
 
 
 def _calibrated(sums: Floats) -> tuple[Floats, float]:

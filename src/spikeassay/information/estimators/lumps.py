@@ -54,7 +54,7 @@ def _shortfall(roots: Floats, design: Design) -> Floats:
     entropy = np.log(2 * nearest.clip(1e-300)).mean(axis=1) + n @ digamma(n) / n.sum() - digamma(1)
     variance = design.as_exchangeable().means(roots.T).variance.T * n
     log_variance = np.log(variance.clip(1e-300) * (n - 1) / 2) - digamma((n - 1) / 2)  # unbiased
-    return np.asarray((np.log(2 * np.pi * np.e) + log_variance) @ n / (2 * n.sum()) - entropy)
+    return np.asarray((1 + np.log(2 * np.pi) + log_variance) @ n / (2 * n.sum()) - entropy)
 
 
 def _neighbour_information(roots: Floats, design: Design) -> Floats:
