@@ -170,3 +170,14 @@ def test_drift_across_the_seams_withholds_the_test_and_sorting_seldom_does(rng):
     assert sum(withheld(rng.normal(0, 0.3, (2, 40))[labels]) for _ in range(200)) <= 4
     drifting = (sa.simulate.drift(200, 40, timescale=100, rng=rng) for _ in range(20))
     assert sum(map(withheld, drifting)) >= 15
+
+
+def test_a_habit_among_many_conditions_is_not_blocks_but_a_slow_variable_is(rng):
+    def habit():
+        fresh = np.flatnonzero(np.r_[True, rng.random(239) > 0.3])
+        return rng.integers(8, size=fresh.size).repeat(np.diff(fresh, append=240))
+
+    assert sum(sa.prepare(np.ones((240, 1)), habit()).design.blocked for _ in range(100)) <= 5
+    for _ in range(10):
+        heading = rng.normal(0, 15, 2000).cumsum() % 360 // 10
+        assert sa.prepare(np.ones((2000, 1)), heading).design.blocked

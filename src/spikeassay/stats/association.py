@@ -70,12 +70,27 @@ def persistence(codes: Ints) -> int:
     if not in_one_run_each:
         if memory(1) < _SURELY * np.sqrt(chance / (1 - chance) / n):
             return 0
-        # A slow variable that is cut into many bins seldom repeats one, yet moves only to the next.
-        steps = crosstab(codes, np.roll(codes, 1)) / np.sqrt(np.outer(sizes, sizes))
-        if np.linalg.eigvalsh((steps + steps.T) / 2)[-2] <= _STICKY:
+        if memory(1) <= _STICKY and _slowest_memory(codes) <= _STICKY:
             return 0
     lags = np.unique(np.geomspace(1, n / 2, 100).astype(int)).tolist()
     return int(next((lag for lag in lags if memory(lag) < _FORGOTTEN), lags[-1]))
+
+
+def _slowest_memory(codes: Ints) -> float:
+    """The lag-one correlation of the scoring of conditions that changes most slowly.
+
+    A slow variable that is cut into many bins seldom repeats one, yet moves only to the next. The
+    scoring is chosen on some steps and judged on the others, or chance would flatter it.
+    """
+    sizes, before = np.bincount(codes), np.roll(codes, 1)
+    judged = np.arange(codes.size) % 3 == 0
+    steps = np.zeros((sizes.size, sizes.size))
+    np.add.at(steps, (codes[~judged], before[~judged]), 1)
+    scoring = np.linalg.eigh((steps + steps.T) / np.sqrt(np.outer(sizes, sizes)))[1][:, -2]
+    scores = scoring / np.sqrt(sizes)
+    scores -= np.average(scores, weights=sizes)
+    change = scores[codes[judged]] - scores[before[judged]]
+    return float(1 - np.mean(change**2) / (2 * np.average(scores**2, weights=sizes) + 1e-300))
 
 
 def run_starts(codes: Ints) -> Ints:
