@@ -11,6 +11,7 @@ from spikeassay.core.arrays import Array, Floats, Ints
 _STICKY = 0.5  # a label that keeps over half of its memory from trial to trial comes in blocks
 _SURELY = 3.5  # standard errors: about one randomised experiment in a thousand passes for blocked
 _FORGOTTEN = 0.1  # of its memory
+_HABIT = 3  # trials; the design allows for a memory this short through the recent labels
 _FEW_VALUES = 20
 _TRIALS_A_VALUE = 10  # holding so many values fixed one by one costs a tenth of the trials
 
@@ -67,13 +68,14 @@ def persistence(codes: Ints) -> int:
 
     # Under ten trials, one run for each condition is no surprise.
     in_one_run_each = n >= 10 and run_starts(codes).size == sizes.size
-    if not in_one_run_each:
-        if memory(1) < _SURELY * np.sqrt(chance / (1 - chance) / n):
-            return 0
-        if memory(1) <= _STICKY and _slowest_memory(codes) <= _STICKY:
-            return 0
+    first = memory(1)
+    if not in_one_run_each and first < _SURELY * np.sqrt(chance / (1 - chance) / n):
+        return 0
     lags = np.unique(np.geomspace(1, n / 2, 100).astype(int)).tolist()
-    return int(next((lag for lag in lags if memory(lag) < _FORGOTTEN), lags[-1]))
+    lasts = int(next((lag for lag in lags if memory(lag) < _FORGOTTEN * first), lags[-1]))
+    if in_one_run_each or first > _STICKY:
+        return lasts
+    return lasts if lasts > _HABIT and _slowest_memory(codes) > _STICKY else 0
 
 
 def _slowest_memory(codes: Ints) -> float:
