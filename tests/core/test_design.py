@@ -44,6 +44,12 @@ def test_a_fixed_cycle_needs_no_adjustment(labels):
     assert sa.prepare(np.ones((240, 1)), labels).design.exchangeable
 
 
+def test_shuffled_rounds_need_no_adjustment(rng):
+    for k in (4, 8, 24):
+        labels = np.concatenate([rng.permutation(k) for _ in range(100)])
+        assert sa.prepare(np.ones((labels.size, 1)), labels).design.exchangeable
+
+
 def test_the_spline_is_scipys():
     x = np.linspace(0, 1, 50)
     peer = BSpline.design_matrix(x, np.arange(-3, 8) / 4, 3).toarray()

@@ -25,6 +25,9 @@ _FEWEST_STRETCHES = 5  # one for each of the usual folds
 _SHORTEST_PIECE = 8  # trials, in which to look for a change in the mix of conditions
 _MOST_RECENT = 3  # labels, which is about as far back as choices look
 _TRIALS_A_COVARIATE = 10
+# Showing four or more conditions in shuffled rounds makes repeats rare, which explains less than
+# this share of the label. Slow drift then cancels better than in a random order.
+_SHUFFLED_ROUNDS = 0.15
 _SCHEDULED = 0.5  # a past that fixes this share of the label is a schedule, and not a habit
 
 
@@ -40,7 +43,9 @@ def in_time(design: Design, label: str) -> Design:
     # With few trials for each condition, strata by the previous one would be mostly single trials.
     if n >= 4 * design.n_conditions:
         habit = association(codes, previous := np.roll(codes, 1), strata)
-        if habit.p_value <= SIGNIFICANCE_LEVEL and habit.share < _SCHEDULED:
+        avoids_repeats = np.mean(codes == previous) < np.sum((design.counts / n) ** 2)
+        least = _SHUFFLED_ROUNDS if avoids_repeats and design.n_conditions > 3 else 0
+        if habit.p_value <= SIGNIFICANCE_LEVEL and least < habit.share < _SCHEDULED:
             strata = crossed(strata, previous)
             reasons.append("the previous trial's")
     stretches = np.arange(n) * _FEWEST_STRETCHES // n
