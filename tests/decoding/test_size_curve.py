@@ -107,3 +107,10 @@ def test_silent_populations_are_at_chance():
     table = sa.decoding.size_curve(np.zeros((20, 3)), np.arange(20) % 2).table
     assert table.accuracy.tolist() == pytest.approx([0.5] * 3)
     assert (table.p_value == 1).all()
+
+
+def test_ties_between_conditions_fall_alike_for_true_and_permuted_labels():
+    counts = np.zeros((64, 4))
+    counts[5, 0] = 1
+    results = [sa.decoding.decode(counts, np.arange(64) % 8, rng=seed) for seed in range(10)]
+    assert min(each.p_value for each in results) > 0.5

@@ -54,7 +54,7 @@ def test_noise_is_reported_as_nothing(analyse, rng, tmp_path):
 def test_two_blocks_claim_no_test(analyse, nwb, rng):
     page = analyse(nwb(*poisson_spikes(rng, np.repeat(["before", "after"], 30), n_units=1))).page
     assert page.findings[0].startswith("No unit was tested")
-    assert "not tested against chance" in page.findings[1]
+    assert "cannot be told from drift" in page.findings[1]
     assert "interval" not in page.findings[2]
     methods = " ".join(page.methods)
     assert "no test was run" in methods

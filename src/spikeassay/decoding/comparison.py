@@ -240,7 +240,7 @@ def _measure(
     def tests(position: int, pair: _Pair) -> Tests:
         def gap(groupings: Bools, _: Ints) -> Floats:
             stream = np.random.default_rng([seed, 1])
-            (first, second), _ = pair.accuracies(groupings[1:], _TEST_SUBSETS, stream)
+            first, second = pair.accuracies(groupings[1:], _TEST_SUBSETS, stream)[0]
             by_chance[position].extend(first - second)
             return np.append(gaps[position], np.abs(first - second))[:, None]
 

@@ -136,13 +136,10 @@ def _drawn(
     cells = (source.cells(source.design.codes) for source in sources)
     counts = np.array([np.bincount(own[own >= 0], minlength=np.prod(shape)) for own in cells])
 
-    def quota_of(kept: Ints) -> Ints:
-        available = counts[kept].min(axis=0).reshape(shape)
-        return _quota(available, n_trials, balanced=stratify is not None)
-
     # The poorest recordings come first, so that each further candidate leaves out one more.
     order = np.argsort(_learnt(counts).sum(axis=1), kind="stable")
-    quotas = [quota_of(order[first:]) for first in range(order.size)]
+    available = np.minimum.accumulate(counts[order[::-1]])[::-1].reshape(-1, *shape)
+    quotas = [_quota(own, n_trials, balanced=stratify is not None) for own in available]
     if np.any(quotas[0], axis=1).sum() < 2:
         raise InputError(_nothing_in_common(blocks, stratify, n_trials))
     n_out = _worth_leaving_out(quotas, [tables[names[i]] for i in order], sides)
@@ -165,7 +162,7 @@ def _drawn(
             f"{quotas[0].sum():,} trials from {codes.size:,}: {listed(poorest[:n_out])}."
         )
         state_method(f"We left out {counted(n_out, 'recording')} with too few trials.")
-    if 2 * codes.size < quota_of(order[-1:]).sum():
+    if 2 * codes.size < quotas[-1].sum():
         note(f"The pseudo-population's trials are limited most by {poorest[n_out]}.")
     unused_strata = [f"{stratify}={value}" for value in strata.conditions[~used_strata]]
     if lacking := [*conditions.conditions[~used], *unused_strata]:

@@ -47,9 +47,10 @@ class Source:
         cells = self.cells(codes)
         shuffled = np.argsort(cells + rng.random(cells.size))
         edges = np.searchsorted(cells[shuffled], np.arange(quota.size + 1))
-        cell = np.repeat(np.arange(quota.size), quota)
-        places = edges[cell] + ranks * np.minimum(np.diff(edges), quota)[cell] // quota[cell]
-        rows = shuffled.take(places, mode="clip")
+        cell, available = np.repeat(np.arange(quota.size), quota), np.diff(edges)
+        if (available < quota).any():
+            ranks = ranks * np.minimum(available, quota)[cell] // quota[cell]
+        rows = shuffled.take(edges[cell] + ranks, mode="clip")
         # Back in time order, each cell's folds are contiguous.
         return rows[np.lexsort((rows, cell))] if self.design.blocked else rows
 
@@ -62,8 +63,10 @@ class Source:
     @property
     def confounding(self) -> float:
         """The share of the label's variance that adjusting removes."""
+        if not self.fitted_by_fold:
+            return 0.0
         indicators = np.eye(self.design.n_conditions)[self.design.codes]
-        left = self._within_strata.residuals(indicators) if self.fitted_by_fold else indicators
+        left = self._within_strata.residuals(indicators)
         return float(1 - left.var(axis=0).sum() / indicators.var(axis=0).sum())
 
     @cached_property
@@ -93,8 +96,8 @@ class Source:
         left, flat = design.residuals(indicators, train), values.reshape(len(values), -1)
         contrasts, responses = (each[train] - each[train].mean(axis=0) for each in (left, flat))
         effects = coefficients(contrasts, responses)
-        explained = np.vecdot(effects, contrasts.T @ responses, axis=0)
-        unexplained = np.vecdot(responses, responses, axis=0) - explained
+        explained = np.sum(effects * (contrasts.T @ responses), axis=0)
+        unexplained = np.sum(responses**2, axis=0) - explained
         n_effects = design.n_conditions - 1
         needed = unexplained * n_effects / n_free * fdtri(n_effects, n_free, 1 - _CLEAR)
         clear = explained > needed.clip(0)

@@ -44,7 +44,7 @@ class Validation:
     @property
     def tested(self) -> bool:
         """Whether a test is both wanted and possible."""
-        return self.permutations != 0 and self.population.testable
+        return self.permutations != 0 and self.population.testable and self.null.testable
 
     def describe(self, subject: str, test: str = "", *, predefined: bool = False) -> None:
         """State the method. `subject` is what is measured, and `test` ends the last sentence."""
@@ -136,14 +136,14 @@ class Validation:
         rng, family_wise
             As for `permutation_test`, whose p values and numbers of permutations are returned.
         """
-        population, seed = self.population, rng.integers(2**63)
+        population, seed = self.population, int(rng.integers(2**63))
         splits = self.splits if population.quota is None else self.splits[:1]
 
         def accuracy(splits: list[Split], tests: Ints) -> Floats:
             return np.asarray(sum(self.each_fold(lambda f: share(f, tests), splits)) / len(splits))
 
         def redrawn(labelling: Ints, tests: Ints) -> Floats:
-            stream = np.random.default_rng([seed, labelling @ np.arange(labelling.size)])
+            stream = np.random.default_rng([seed, int(labelling @ np.arange(labelling.size))])
             return accuracy([Split.drawn(population, splits[0].n_folds, stream, labelling)], tests)
 
         def statistic(labellings: Ints, tests: Ints) -> Floats:

@@ -19,6 +19,7 @@ from spikeassay.stats.sums import shuffled_sums
 
 _WIDE = 1.5  # units a trial; a solve among the trials is smaller, but takes more products to set up
 _MOST_VARIANCE = 3  # times the typical unit's; more is a fast unit, not the usual spread of rates
+_ROUNDING = 3e-6  # a little above the relative error of float32 scores
 _FEW_ORDERS = 3  # so few do not repay inverting the covariance
 
 
@@ -99,6 +100,8 @@ class LDA(Learner):
             inverse = np.linalg.inv(np.eye(self.n_conditions) - u @ u.mT)
             weights = (inverse * scale).astype(np.float32) @ u
         offsets = np.vecdot(weights, u) * scale[..., 0] / 2
+        # Sparse units give equal means. The first must win, as in a lone fit, and not rounding.
+        offsets *= 1 + _ROUNDING * np.arange(self.n_conditions)
         return Linear(weights, unless_absent(offsets, counts), self.centre, self.whitening)
 
     def _solve(self, codes: Ints, means: Floats, counts: Floats) -> Floats:
