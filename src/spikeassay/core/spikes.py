@@ -46,6 +46,8 @@ class Spikes:
         The sorter's clock, in Hz.
     t_start
         The time of the sorter's sample 0, in seconds. `times` already include it.
+    channel_shanks
+        Each channel's shank, as a number, if the source names several.
     stated_unit
         The ``time_unit`` that `read` was given, if any. `times` are seconds all the same.
     """
@@ -60,6 +62,7 @@ class Spikes:
     channel_positions: Floats | None = None
     sample_rate: float | None = None
     t_start: float = 0.0
+    channel_shanks: Ints | None = None
     stated_unit: str | None = None
 
     def __post_init__(self) -> None:

@@ -1,9 +1,11 @@
 """The formats that `read` knows. A new format is a module, and a line in `FORMATS`."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
+from zipfile import BadZipFile, ZipFile
 
 from spikeassay.core.errors import InputError
 from spikeassay.core.recording import Recording
@@ -42,8 +44,21 @@ def has_variables(path: Path) -> bool:
     return is_named and path.is_file()
 
 
+def is_npz_sorting(path: Path) -> bool:
+    """Whether the path is an archive in which SpikeInterface or MountainSort saved a sorting."""
+    with suppress(BadZipFile, OSError), ZipFile(path) as archive:
+        return {"unit_ids.npy", "spike_indexes_seg0.npy"} <= set(archive.namelist())
+    return False
+
+
+def _could_be_sorting(path: Path) -> bool:
+    is_archive = path.suffix.lower() == ".npz" and is_npz_sorting(path)
+    return is_archive or path.suffix == ".hdf5" or path.is_dir()
+
+
 # The first that fits is taken: a Matlab file may be HDF5, as NWB is, and any file may be a table.
 FORMATS = (
+    Format("spikeinterface.folder", "read_spikeinterface", "is_spikeinterface", _could_be_sorting),
     Format("arrays.variables", "read_variables", could_be=has_variables),
     Format("phy.folder", "read_phy", "is_phy"),
     Format("nwb.file", "read_nwb", "is_nwb"),
@@ -63,10 +78,13 @@ def find_reader(path: Path) -> Reader:
             if each.recogniser is None or getattr(module, each.recogniser)(path):
                 reader: Reader = getattr(module, each.reader)
                 return reader
-    inner = sorted(
-        found.parent for depth in ("*", "*/*") for found in path.glob(f"{depth}/spike_times.npy")
-    )
-    remedy = f"Give {listed(inner, 4)}." if inner else "Give a sorter's output folder, or a file."
+    inner = {
+        found.parent.parent if found.parent.name == "sorter_output" else found.parent
+        for pattern in ("*/spike_times.npy", "*/*/spike_times.npy", "*/sorter_output")
+        for found in path.glob(pattern)
+    }
+    remedy = f"Give {listed(sorted(inner), 4)}." if inner else "Give a sorter's folder, or a file."
     raise InputError(
-        f"{path} has no spike_times.npy, so it is not a Phy folder, and no ALF files. {remedy}"
+        f"{path} has no spike_times.npy, so it is not a Phy folder, and no files of SpikeInterface "
+        f"or ALF. {remedy}"
     )

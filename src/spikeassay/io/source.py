@@ -52,10 +52,10 @@ def read(
     Parameters
     ----------
     source
-        An NWB file, a Phy, Kilosort or ALF folder, a Plexon, NeuroExplorer, Blackrock, Neuralynx
-        or Neuroscope recording, a Matlab or NumPy file, a spike table (a row a spike) or a count
-        table (a row a trial, a column a unit). Or an open pynwb ``NWBFile``, which may be
-        streamed or stored in Zarr.
+        An NWB file, a Phy, Kilosort, SpikeInterface or ALF folder, a Plexon, NeuroExplorer,
+        Blackrock, Neuralynx or Neuroscope recording, a Matlab or NumPy file, a spike table (a row
+        a spike) or a count table (a row a trial, a column a unit). Or an open pynwb ``NWBFile``,
+        which may be streamed or stored in Zarr.
     trials
         A trial table. It replaces the source's own; to a count table it is joined, by trial id
         if both have one and otherwise row by row.

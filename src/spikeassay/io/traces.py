@@ -16,6 +16,8 @@ from spikeassay.core.traces import Traces
 from spikeassay.io.phy.folder import is_phy
 from spikeassay.io.phy.raw import named_raw
 from spikeassay.io.raw_files import RawBinary, is_compressed
+from spikeassay.io.spikeinterface.folder import describe, find_result, is_spikeinterface
+from spikeassay.io.spikeinterface.store import Store
 
 _OVERRUN = 1.0  # seconds; some sorters place their last spikes a little beyond the end
 
@@ -74,9 +76,9 @@ def choose_raw(
     """
     named: list[tuple[RawBinary, Spikes]] = []
     for source, sorting in zip(sources, sortings, strict=True):
-        for describe in _descriptions(Path(source).expanduser()):
+        for find in _descriptions(Path(source).expanduser()):
             with _setting_aside():
-                if raw := describe():
+                if raw := find():
                     named.append((raw, as_spikes(sorting)))
     named.sort(key=lambda each: (each[0].hp_filtered, -each[0].channel_map.size, each[0].paths))
     for raw, spikes in named:
@@ -89,8 +91,12 @@ def choose_raw(
 
 
 def _descriptions(source: Path) -> Iterator[Callable[[], RawBinary | None]]:
-    if is_phy(source):
-        yield partial(named_raw, source if source.is_dir() else source.parent)
+    """List the ways to a raw file. A run of Kilosort through SpikeInterface has both."""
+    result = find_result(source) if is_spikeinterface(source) else source
+    if result is not None and is_phy(result):
+        yield partial(named_raw, result if result.is_dir() else result.parent)
+    if is_phy(source) or is_spikeinterface(source):
+        yield lambda: describe(source, Store()).raw()
 
 
 @contextmanager

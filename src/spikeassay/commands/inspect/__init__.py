@@ -13,7 +13,7 @@ def inspect(
     Parameters
     ----------
     source
-        An NWB, Matlab or NumPy file; a Phy, Kilosort or ALF folder; or a table.
+        An NWB, Matlab or NumPy file; a Phy, Kilosort, SpikeInterface or ALF folder; or a table.
     units
         The columns of a table that are units, as in "V1_*", if their names leave that open.
     """

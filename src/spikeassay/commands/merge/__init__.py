@@ -35,6 +35,8 @@ class MergeOptions:
         How the graph method finds its clusters.
     chooser
         How the graph method picks a cluster's unit.
+    no_features
+        Do not measure each spike's principal components for Phy, which take 120 bytes a spike.
     """
 
     model: Path | None = None
@@ -42,6 +44,7 @@ class MergeOptions:
     method: Literal["default", "graph"] = "default"
     clusters: Literal["svm", "kmeans", "affinity", "hdbscan"] | None = None
     chooser: Literal["qda", "svm", "bayes"] | None = None
+    no_features: bool = False
 
 
 def merge(
@@ -57,7 +60,7 @@ def merge(
     Parameters
     ----------
     sortings
-        Two to ten Phy or Kilosort folders, NWB files or spike tables.
+        Two to ten Phy, Kilosort or SpikeInterface folders, NWB files or spike tables.
     """
     from spikeassay.commands.merge.page import merge_page
     from spikeassay.consensus.merging import check_options
@@ -94,8 +97,10 @@ def merge(
         units = spikes.units.join(sa.consensus.quality(spikes, traces=traces))
         merged = replace(merged, spikes=replace(spikes, units=units))
         # Phy counts spikes itself, and keeps its count right as people curate.
-        for_phy = replace(spikes, units=units.drop(columns="n_spikes"))
-        write = partial(sa.io.write_phy, for_phy, votes=merged.votes, raw=raw)
+        shanks = shared.sortings.shanks_at(spikes.channel_positions, as_read)
+        for_phy = replace(spikes, units=units.drop(columns="n_spikes"), channel_shanks=shanks)
+        features = raw is not None and not options.no_features
+        write = partial(sa.io.write_phy, for_phy, votes=merged.votes, raw=raw, features=features)
         files = [path for recording in recordings for path in recording.files]
         files += [*(raw.paths if raw else ()), *filter(None, [options.model])]
         page = merge_page(merged, named)
@@ -111,7 +116,9 @@ def _shaped(spikes: sa.Spikes, raw: sa.io.RawBinary | None) -> sa.Spikes:
 def _measured(spikes: sa.Spikes, raw: sa.io.RawBinary | None) -> sa.Spikes:
     if raw is None or spikes.sample_rate is None:
         return spikes
-    on_its_channels = replace(spikes, templates=None, channel_positions=raw.channel_positions)
+    on_its_channels = replace(
+        spikes, templates=None, channel_positions=raw.channel_positions, channel_shanks=None
+    )
     return sa.consensus.with_waveforms(on_its_channels, raw.traces())
 
 

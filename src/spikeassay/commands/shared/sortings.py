@@ -4,7 +4,10 @@ from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
 
+import numpy as np
+
 from spikeassay.commands.shared.options import ClockOptions
+from spikeassay.core.arrays import Floats, Ints
 from spikeassay.core.ecosystem import as_spikes
 from spikeassay.core.errors import InputError
 from spikeassay.core.logbook import inherit
@@ -31,6 +34,19 @@ def read_sorting(source: Path, clock: ClockOptions, *, waveforms: bool = True) -
         raise InputError(f"{source} holds no spike times. Give a sorter's output.")
     inherit(recording)
     return recording
+
+
+def shanks_at(positions: Floats | None, sortings: Sequence[Spikes]) -> Ints | None:
+    """Give each position the shank of the nearest channel, in the fullest sorting that has any."""
+    known = [
+        (spikes.channel_positions, spikes.channel_shanks)
+        for spikes in sortings
+        if spikes.channel_positions is not None and spikes.channel_shanks is not None
+    ]
+    if positions is None or not known:
+        return None
+    own, shanks = max(known, key=lambda each: (each[1].size, each[1].tobytes()))
+    return shanks.take(np.linalg.norm(positions[:, None, :2] - own[:, :2], axis=2).argmin(axis=1))
 
 
 def refuse_inside(out: Path, sources: Sequence[Path]) -> None:

@@ -17,6 +17,7 @@ from spikeassay.core.trials import TICKS_PER_SECOND, to_seconds
 from spikeassay.core.wording import counted
 from spikeassay.io.arrays.npy import map_array
 from spikeassay.io.hints import Hints
+from spikeassay.io.phy.curated import copied_columns, without_inherited
 from spikeassay.io.phy.params import PhyParams, read_params
 from spikeassay.io.screening import note_dropped_times
 from spikeassay.io.tables.text import load_table
@@ -78,19 +79,24 @@ def read_phy(path: Path, hints: Hints) -> Recording:
             "have no units. Copy them from the sorter's output."
         )
     ids = _cluster_ids(folder, clusters)
+    units, copied = _annotations(folder, ids)
     spikes = Spikes.from_events(
         times,
         clusters,
-        units=_annotations(folder, ids),
+        units=units,
         ticks_per_second=ticks_per_second,
         sample_rate=rate,
         amplitudes=folder.per_spike("amplitudes", times.size) if hints.waveforms else None,
     )
+    if copied:
+        spikes = replace(spikes, units=_after_curation(folder, spikes, clusters, copied))
+    spikes = replace(spikes, units=_labelled(spikes.units))
     if hints.waveforms:
         spikes = replace(
             spikes,
             templates=_unit_templates(folder, ids, clusters),
             channel_positions=_positions(folder),
+            channel_shanks=_shanks(folder),
         )
     if (folder.path / "params.py").is_file():
         folder.files.append(folder.path / "params.py")
@@ -115,6 +121,13 @@ def _positions(folder: _Folder) -> Floats | None:
     if stored is None or np.array_equal(stored, stand_in_positions(len(stored))):
         return None
     return np.array(stored, np.float64)
+
+
+def _shanks(folder: _Folder) -> Ints | None:
+    shanks, positions = folder.array("channel_shanks"), _positions(folder)
+    if shanks is None or positions is None or shanks.size != len(positions):
+        return None
+    return shanks.astype(np.int64).ravel() if np.ptp(shanks) > 0 else None
 
 
 def _cluster_ids(folder: _Folder, clusters: Array) -> pd.Index:
@@ -163,22 +176,58 @@ def _spike_times(
     return samples, TICKS_PER_SECOND.get(unit, rate or 1.0), rate
 
 
-def _annotations(folder: _Folder, ids: pd.Index) -> pd.DataFrame:
-    """Join the cluster tables to the units, with their label as ``curation``."""
+def _annotations(folder: _Folder, ids: pd.Index) -> tuple[pd.DataFrame, list[str]]:
+    """Join the cluster tables to the units; and name the columns that Phy may have copied."""
     files = sorted(
         (file for file in folder.path.glob("cluster_*") if file.suffix in (".tsv", ".csv")),
         key=lambda file: (file.stem == "cluster_info", file.suffix != ".tsv", file.name),
     )
     has_group_file = any(file.stem.startswith("cluster_group") for file in files)
     columns: dict[str, pd.Series] = {}
+    copied = []
     for file in files:
         table = _cluster_table(folder, file)
         if file.stem == "cluster_info":
             stale = [*_STALE_COLUMNS, "group"] if has_group_file else _STALE_COLUMNS
             table = table.drop(columns=stale, errors="ignore")
+        measured = copied_columns(table, is_summary=file.stem == "cluster_info")
+        copied += [name for name in measured if name not in columns]
         for name, column in table.items():
             columns.setdefault(str(name), column.reindex(ids))
-    units = pd.DataFrame(columns, index=ids)
+    return pd.DataFrame(columns, index=ids), copied
+
+
+def _after_curation(
+    folder: _Folder, spikes: Spikes, clusters: Array, copied: list[str]
+) -> pd.DataFrame:
+    """Correct the units' table for splits and merges, which leave spike_templates.npy as it was."""
+    rows = folder.array("spike_templates")
+    if (
+        rows is None
+        or rows.size != clusters.size
+        or not 0 <= rows.min() <= rows.max() < clusters.max()
+    ):
+        return spikes.units
+    pairs = _shared_spikes(clusters, rows.reshape(-1))
+    parts = pd.Series(pairs["template"].to_numpy(), index=pairs["cluster"].to_numpy())
+    n_spikes = pd.Series(spikes.n_spikes, index=spikes.units.index)
+    return without_inherited(spikes.units, copied, parts, n_spikes, float(np.ptp(spikes.times)))
+
+
+def _shared_spikes(clusters: Array, rows: Array) -> pd.DataFrame:
+    """List each ``cluster`` and ``template`` that have spikes in common, with their ``count``."""
+    n_templates = int(rows.max()) + 1
+    pairs = (
+        clusters[chunk].astype(np.int64) * n_templates + rows[chunk].astype(np.int64)
+        for chunk in chunks(rows.size)
+    )
+    counts = pd.concat(pd.Series(part).value_counts() for part in pairs).groupby(level=0).sum()
+    cluster, template = np.divmod(counts.index.to_numpy(), n_templates)
+    return pd.DataFrame({"cluster": cluster, "template": template, "count": counts.to_numpy()})
+
+
+def _labelled(units: pd.DataFrame) -> pd.DataFrame:
+    """Put the units' label first, as ``curation``."""
     source = next((name for name in _LABEL_COLUMNS.values() if name in units), None)
     if source is None:
         note("The units have no labels: nothing shows that they were curated.")
@@ -225,15 +274,9 @@ def _unit_templates(folder: _Folder, ids: pd.Index, clusters: Array) -> Array | 
         return None
     templates = _dense(folder, templates)
     check_bytes(f"{folder.path}, with a template a unit,", len(ids) * templates[0].size * 4)
-    pairs = (
-        clusters[chunk].astype(np.int64) * len(templates) + rows[chunk].astype(np.int64)
-        for chunk in chunks(rows.size)
-    )
-    counts = pd.concat(pd.Series(part).value_counts() for part in pairs).groupby(level=0).sum()
     means = np.zeros((len(ids), *templates.shape[1:]), np.float32)
     weights = np.zeros(len(ids), np.int64)
-    for pair, count in zip(counts.index, counts, strict=True):
-        cluster, row = divmod(pair, len(templates))
+    for cluster, row, count in _shared_spikes(clusters, rows).to_numpy().tolist():
         unit = ids.get_loc(cluster)
         if not np.isnan(templates[row]).all():
             # A running mean leaves a lone template exactly as it is.

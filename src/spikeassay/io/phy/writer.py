@@ -9,6 +9,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from spikeassay.consensus.metrics.features import (
+    N_COMPONENTS,
+    feature_channels,
+    fill_features,
+    similar_templates,
+)
 from spikeassay.core.arrays import Array, Floats, Ints
 from spikeassay.core.errors import InputError
 from spikeassay.core.spikes import Spikes
@@ -27,12 +33,14 @@ def write_phy(
     *,
     votes: Array | None = None,
     raw: RawBinary | None = None,
+    features: bool = False,
 ) -> None:
     """Write a sorting for Phy, SpikeInterface and `read`.
 
     Times are rounded to ``spikes.sample_rate``. Each column of ``spikes.units`` becomes a file
     ``cluster_<name>.tsv``, with ``curation`` as Phy's ``group``. Ids that Phy cannot hold become
-    row numbers, and are kept as ``original_id``. Phy knows no units without spikes.
+    row numbers, and are kept as ``original_id``. Phy knows no units without spikes. Templates
+    give ``similar_templates.npy``, by which Phy ranks the candidates for a merge.
 
     Parameters
     ----------
@@ -44,6 +52,9 @@ def write_phy(
         A number for each of ``spikes.times``, saved as ``spike_votes.npy``.
     raw
         The recording for ``params.py`` to name. It is neither copied nor linked.
+    features
+        Also measure every spike's principal components on `raw`, for Phy's feature view. That
+        needs templates, and takes a pass over the file and 120 bytes a spike.
 
     Examples
     --------
@@ -58,15 +69,19 @@ def write_phy(
         raise InputError("The sorting has no spikes, and Phy cannot open such a folder.")
     if votes is not None and votes.shape != spikes.times.shape:
         raise InputError(f"There are {votes.size:,} votes for {spikes.times.size:,} spikes.")
+    if features and (raw is None or spikes.templates is None):
+        raise InputError("Features are measured on raw, about the templates' peaks. Give both.")
     if taken := next((path for pattern in PHY_FILES for path in folder.glob(pattern)), None):
         raise InputError(f"{folder} already holds a sorting ({taken.name}). Choose another folder.")
     if raw is not None and spikes.t_start:  # Phy finds waveforms by the raw file's own samples
-        spikes = replace(spikes, times=spikes.times - spikes.t_start)
+        spikes = replace(spikes, times=spikes.times - spikes.t_start, t_start=0.0)
     units = _numbered(spikes.units)
     arrays = _spike_arrays(spikes, units.index.to_numpy(), votes) | _channel_arrays(spikes, raw)
     folder.mkdir(parents=True, exist_ok=True)
     for name, array in arrays.items():
         np.save(folder / f"{name}.npy", array, allow_pickle=False)
+    if features and raw is not None:
+        _write_features(spikes, replace(raw, channel_map=arrays["channel_map"]), folder)
     _write_columns(units[spikes.n_spikes > 0], folder)
     params = _params(sample_rate, arrays["channel_map"].size, raw)
     # Phy reads this in the system's own encoding, which only ASCII is sure to survive.
@@ -107,13 +122,30 @@ def _channel_arrays(spikes: Spikes, raw: RawBinary | None) -> dict[str, Array]:
     # Phy squeezes a lone template into the wrong shape.
     templates = np.pad(templates, [(0, max(2 - len(templates), 0)), (0, 0), (0, 0)])
     identity = np.eye(len(positions), dtype=np.float32)
+    shanks = spikes.channel_shanks
+    if shanks is not None and len(shanks) != len(positions):
+        raise InputError(f"There are {len(shanks)} channel_shanks for {len(positions)} channels.")
     return {
+        **({} if shanks is None else {"channel_shanks": np.asarray(shanks, np.int32)}),
+        "similar_templates": similar_templates(templates, spikes.sample_rate or 1),
         "templates": np.nan_to_num(templates).astype(np.float32, copy=False),
         "channel_map": (np.arange(len(positions)) if channels is None else channels).astype("i4"),
         "channel_positions": positions[:, :2],
         "whitening_mat": identity,
         "whitening_mat_inv": identity,
     }
+
+
+def _write_features(spikes: Spikes, raw: RawBinary, folder: Path) -> None:
+    channels = feature_channels(spikes)
+    shape = (spikes.times.size, N_COMPONENTS, channels.shape[1])
+    # Straight into the file, since they are many times the size of the sorting.
+    stored = np.lib.format.open_memmap(folder / "pc_features.npy", "w+", np.float32, shape)
+    fill_features(stored, spikes, raw.traces(), channels)
+    stored.flush()
+    # A row for each template, of which there are at least two.
+    rows = np.resize(channels, (max(len(channels), 2), channels.shape[1]))
+    np.save(folder / "pc_feature_ind.npy", rows.astype(np.uint32))
 
 
 def _raw_channels(positions: Floats | None, raw: RawBinary) -> Ints:

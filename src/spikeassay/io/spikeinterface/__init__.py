@@ -1,0 +1,1 @@
+"""What SpikeInterface and the sorters that it runs save, read without SpikeInterface."""
