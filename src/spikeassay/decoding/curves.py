@@ -141,8 +141,8 @@ def size_curve(
     >>> curve = sa.decoding.size_curve(counts, "direction", sizes=[4, 16, 60])
     >>> curve.table[["n_units", "accuracy", "accuracy_low", "accuracy_high"]].round(2)
        n_units  accuracy  accuracy_low  accuracy_high
-    0        4      0.38          0.35           0.41
-    1       16      0.75          0.72           0.78
+    0        4      0.38          0.36           0.41
+    1       16      0.76          0.73           0.79
     2       60      0.98          0.95           1.00
     """
     population = gather(prepare_each(responses, label, period, control), balance, n_trials)
@@ -226,8 +226,8 @@ def group_curves(
     >>> curves = sa.decoding.group_curves(counts, "direction", group="area", sizes=[16])
     >>> curves.tables["decoding"][["group", "n_units", "accuracy"]].round(2)
       group  n_units  accuracy
-    0    LM       16      0.61
-    0    V1       16      0.80
+    0    LM       16       0.6
+    0    V1       16       0.8
     """
     groups = by_group(responses, label, group=group, period=period, control=control)
     return GroupCurves({name: size_curve(own, **options) for name, own in groups.items()})

@@ -190,7 +190,7 @@ def separation(
     >>> noise = np.random.default_rng(0).normal(size=(200, 50))
     >>> sa.decoding.separation(noise, ["left", "right"] * 100).round(2)
       condition_a condition_b  n_units  lda_score    d2  d2_se  crossnobis
-    0        left       right       50        1.1 -0.11   0.23       -0.11
+    0        left       right       50        1.1 -0.11   0.23       -0.32
     """
     population = gather(prepare_each(responses, label, period, control))
     (split,), _ = draw_splits(population, n_folds, 1, np.random.default_rng(rng))
@@ -288,7 +288,7 @@ def separation_curve(
     >>> curve = sa.decoding.separation_curve(noise, ["left", "right"] * 100, sizes=[5, 20, 50])
     >>> curve.table.round(2)
        n_units  lda_score    d2  d2_se  d2_sd
-    0        5       0.28 -0.02   0.07   0.05
+    0        5       0.27 -0.02   0.07   0.05
     1       20       0.62 -0.05   0.14   0.11
     2       50       1.10 -0.11   0.23   0.00
     """

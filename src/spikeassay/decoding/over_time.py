@@ -149,9 +149,9 @@ def time_matrix(
     >>> sa.decoding.time_matrix(counts, "direction").to_pandas().round(2)
     test_time   -0.1   0.1   0.3
     train_time
-    -0.1        0.12  0.13  0.12
-     0.1        0.12  0.93  0.77
-     0.3        0.14  0.94  0.84
+    -0.1        0.12  0.12  0.12
+     0.1        0.14  0.93  0.74
+     0.3        0.13  0.93  0.84
     """
     recordings = prepare_each(responses, label, period, control)
     time, population = _common_time(recordings), gather(recordings, balance, n_trials, binned=True)

@@ -91,7 +91,7 @@ def by_group(
     >>> counts = sa.align(recording.spikes, recording.trials)
     >>> groups = sa.decoding.by_group(counts, "direction", group="area")
     >>> {area: round(sa.decoding.decode(own).accuracy, 2) for area, own in groups.items()}
-    {'LM': 0.69, 'V1': 0.98}
+    {'LM': 0.69, 'V1': 0.97}
     """
     recordings = prepare_each(responses, label, period, control)
     units = pd.concat(

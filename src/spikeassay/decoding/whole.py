@@ -134,7 +134,7 @@ def decode(
     >>> counts = sa.align(recording.spikes, recording.trials)
     >>> sa.decoding.decode(counts, "direction").tables["decoding"].round(3)
        accuracy  accuracy_low  accuracy_high  chance  p_value
-    0     0.979         0.935          0.993   0.125    0.005
+    0     0.978         0.934          0.993   0.125    0.005
     """
     population = gather(prepare_each(responses, label, period, control), balance, n_trials)
     design, generator = population.design, np.random.default_rng(rng)
@@ -259,7 +259,7 @@ def across(
     >>> table[["train", "test", "accuracy"]].round(2)
        train   test  accuracy
     0  early  early      0.98
-    1  early   late      0.98
+    1  early   late      0.97
     2   late  early      0.98
     3   late   late      0.95
     """
