@@ -26,7 +26,7 @@ ON_NULLS = {
     measures.bootstrap: 8,
     measures.time_courses: 8,
     measures.comparison: 4,
-    measures.observers: 16,
+    measures.observers: 32,
     measures.pseudo_population: 4,
 }
 ON_EFFECTS = {measures.units: 4, measures.units_if_exchangeable: 4, measures.decoding: 8}
