@@ -47,7 +47,8 @@ def test_trials_and_units_can_be_chosen(run, experiment):
 
 
 def test_sources_that_share_trials_are_one_population(run, experiment):
-    Path("second.csv").write_text(Path("spikes.csv").read_text())
+    other = pd.read_csv("spikes.csv")
+    other.assign(time=other["time"] + 0.0137).to_csv("second.csv", index=False)
     run("analyze spikes.csv second.csv --trials trials.csv --label direction --out out")
     assert pd.read_csv("out/decoding.csv").n_units.max() == 18
     assert pd.read_csv("out/units.csv").unit[9] == "second:0"

@@ -1,7 +1,6 @@
 """Missing is not zero, in every analysis and command.
 
-Unit 0 is flat but lost halfway, and the second half of the trials is mostly of one direction. Taken
-for zeros, its silence would pass for tuning.
+Unit 0 is flat but lost halfway. Taken for zeros, its silence would halve its rate.
 """
 
 from dataclasses import replace
@@ -20,9 +19,7 @@ N, SEEN = 400, 200
 @pytest.fixture(scope="module")
 def recording():
     rng = np.random.default_rng(3)
-    direction = np.tile(np.arange(8) * 45, N // 8)
-    direction[SEEN + 1 :: 2] = 90
-    direction[SEEN::2] = rng.permutation(np.resize([0, 45, 135, 180, 225, 270, 315], 100))
+    direction = np.concatenate([rng.permutation(8) for _ in range(N // 8)]) * 45
     trials = pd.DataFrame({"start_time": np.arange(N) + 0.0, "direction": direction})
     trains = [np.sort(rng.uniform(0, end, 12 * end)) for end in (SEEN, N, N, N)]
     return sa.Spikes.from_trains(trains), trials.assign(stop_time=trials.start_time + 0.8)

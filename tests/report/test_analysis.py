@@ -163,7 +163,7 @@ def unusual(analyse, nwb, gratings, tmp_path_factory):
     spikes, trials = poisson_spikes(rng, rng.permutation(np.arange(40) % 4 * 90))
     throughout, afterwards = np.array([[0, 99.0]]), np.array([[98.0, 99.0]])
     unseen = replace(spikes, observed=(throughout, afterwards, throughout))
-    silent = sa.Spikes.from_trains([trials.stop_time + 0.2] * 3)  # they fire only between trials
+    silent = sa.Spikes.from_trains([trials.stop_time + 0.2, [], []])  # it fires between trials
     table, again = (
         count_table(folder / name, rng.normal(size=(40, 4)), np.arange(40) % 2)
         for name in ("table.csv", "again.csv")
