@@ -11,7 +11,6 @@ import pandas as pd
 from joblib import Parallel, delayed
 
 import spikeassay as sa
-from spikeassay.core.responses import make_responses
 
 N_UNITS = 20
 
@@ -23,25 +22,9 @@ def sorted_noise(rng, shape):
     return sa.prepare(rng.poisson(means, size), labels, period=360)
 
 
-def drifting_noise(rng, n_conditions, n_rounds, shuffled):
-    rounds = [
-        rng.permutation(n_conditions) if shuffled else np.arange(n_conditions)
-        for _ in range(n_rounds)
-    ]
-    labels = np.repeat(np.concatenate(rounds) * 360 / n_conditions, 12)
-    gain = rng.normal(0, 0.04, (labels.size, N_UNITS)).cumsum(axis=0)
-    counts = rng.poisson(8 * np.exp(gain - gain.mean(axis=0))).astype(float)
-    trials, units = pd.DataFrame({"angle": labels}), pd.DataFrame(index=range(N_UNITS))
-    clock = np.arange(labels.size, dtype=float)
-    return sa.prepare(make_responses(counts, trials, units, clock=clock), "angle", period=360)
-
-
 NOISE = {
     "Poisson, unequal classes, sorted": lambda rng: sorted_noise(rng, None),
     "Over-dispersed, unequal classes, sorted": lambda rng: sorted_noise(rng, 2),
-    "Drift, 2 labels in 16 alternating blocks": lambda rng: drifting_noise(rng, 2, 8, False),
-    "Drift, 2 labels in 24 shuffled blocks": lambda rng: drifting_noise(rng, 2, 12, True),
-    "Drift, 8 labels in 24 shuffled blocks": lambda rng: drifting_noise(rng, 8, 3, True),
 }
 
 

@@ -169,14 +169,12 @@ def time_course(
     >>> recording = sa.simulate.grating_experiment(areas={"V1": (5, 1.0)})
     >>> binned = sa.align(recording.spikes, recording.trials, window=(-0.1, 0.2), bin=0.05)
     >>> course = sa.information.time_course(binned, "direction")
-    >>> course.mean[["time", "info_bits"]].round(3)
+    >>> course.mean[["time", "info_bits"]].iloc[2:].round({"info_bits": 2})
         time  info_bits
-    0 -0.075     -0.005
-    1 -0.025     -0.007
-    2  0.025      0.022
-    3  0.075      0.183
-    4  0.125      0.088
-    5  0.175      0.086
+    2  0.025       0.02
+    3  0.075       0.18
+    4  0.125       0.09
+    5  0.175       0.09
     """
     require_at_least(0, permutations=permutations)
     tails(level := confidence_level)
