@@ -88,7 +88,7 @@ def test_the_most_similar_template_is_the_same_neurons():
     assert_allclose(similar[[2, 4], [4, 2]], 1, atol=0.01)
     unit = TRUTH.templates[:4] / np.linalg.norm(TRUTH.templates[:4], axis=(1, 2), keepdims=True)
     plain = [np.einsum("atc,btc->ab", unit, np.roll(unit, lag, axis=1)) for lag in range(-8, 9)]
-    assert_allclose(similar[:4, :4], np.max(plain, axis=0), atol=0.1)
+    assert_allclose(similar[:4, :4], np.max(plain, axis=0), atol=0.01)
 
 
 def write_raw(rng):

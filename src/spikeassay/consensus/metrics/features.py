@@ -11,7 +11,7 @@ N_COMPONENTS = 3  # as many as Phy's feature view shows
 _N_CHANNELS = 10  # for each unit, as in Kilosort 4
 _N_FITTED, _N_RUNS = 2000, 20  # spikes that give the components, in few runs of a compressed file
 _LARGEST_LAG = 0.25e-3  # seconds; the parts of a split neuron may be aligned this differently
-_FAINT = 0.1  # of a template's peak; a channel below it adds only noise and time
+_N_STRONGEST = 32  # channels of a template are compared; the rest add only noise and time
 
 
 def feature_channels(spikes: Spikes) -> Ints:
@@ -50,7 +50,7 @@ def similar_templates(templates: Array, sample_rate: float) -> Array:
     """The cosine between each two templates, at the best small lag; zero for a blank one."""
     templates = np.nan_to_num(templates).astype(np.float32, copy=False)
     peaks = np.abs(templates).max(axis=1)
-    is_strong = peaks > _FAINT * peaks.max(axis=1, keepdims=True)
+    is_strong = (peaks > 0) & ((-peaks).argsort(axis=1).argsort(axis=1) < _N_STRONGEST)
     channels = [(np.flatnonzero(own), templates[own, :, i]) for i, own in enumerate(is_strong.T)]
     best = np.zeros((len(templates),) * 2, np.float32)
     for lag in range(min(round(_LARGEST_LAG * sample_rate) + 1, templates.shape[1])):
