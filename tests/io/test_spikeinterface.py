@@ -80,6 +80,7 @@ def test_an_analyzer_gives_templates_amplitudes_and_properties(source):
     assert sa.read(source, waveforms=False).spikes.templates is None
 
 
+@pytest.mark.filterwarnings("ignore:Numcodecs codecs")
 def test_a_store_in_zarrs_older_format():
     zarr = pytest.importorskip("zarr")
     new = zarr.open_group("truth.zarr", mode="r")

@@ -46,7 +46,8 @@ def shanks_at(positions: Floats | None, sortings: Sequence[Spikes]) -> Ints | No
     if positions is None or not known:
         return None
     own, shanks = max(known, key=lambda each: (each[1].size, each[1].tobytes()))
-    return shanks.take(np.linalg.norm(positions[:, None, :2] - own[:, :2], axis=2).argmin(axis=1))
+    nearest: Ints = np.linalg.norm(positions[:, None, :2] - own[:, :2], axis=2).argmin(axis=1)
+    return shanks[nearest]
 
 
 def refuse_inside(out: Path, sources: Sequence[Path]) -> None:

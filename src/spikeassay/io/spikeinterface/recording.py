@@ -44,7 +44,7 @@ class Described:
         """Read the descriptions. One that was pickled is passed over."""
         info = folder / "recording_info"
         in_zarr = store.attributes(info)
-        step = store.json(folder / "spikeinterface_recording.json")
+        step: Any = store.json(folder / "spikeinterface_recording.json")
         step = step or store.json(folder / "recording.json")
         if in_zarr:
             with suppress(InputError, ValueError):  # before Zarr 3, it was an array of objects
