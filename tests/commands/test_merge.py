@@ -84,7 +84,11 @@ def test_waveforms_and_noise_come_from_the_raw_file(run, rng):
     ("n_samples", "files", "said"),
     [
         (30_000, ["raw.bin"], "raw.bin ends before the spikes do, and was not used."),
-        (460_000, ["1.bin", "2.bin"], "1.bin + 2.bin, read as 8 channels of int16, shows no spikes"),
+        (
+            460_000,
+            ["1.bin", "2.bin"],
+            "1.bin + 2.bin, read as 8 channels of int16, shows no spikes",
+        ),
     ],
 )
 def test_a_raw_file_that_cannot_be_measured_is_noted(run, n_samples, files, said):

@@ -74,3 +74,8 @@ def test_prepared_responses_refuse_another_label(recording):
     for other in ("odd", counts["odd"].values):
         with pytest.raises(sa.InputError, match='prepared for the label "direction"'):
             sa.information.per_unit(data, other)
+
+
+def test_units_can_be_chosen_without_trials(recording):
+    chosen = sa.select(sa.Recording(recording.spikes), "area=LM")
+    assert chosen.spikes.units.index.tolist() == [3, 4]

@@ -58,7 +58,9 @@ def select(source: Source, where: str | Sequence[str] = (), *, units: str | None
     if isinstance(source, Recording):
         unit_table = source.unit_table()
         has_trials = source.trials is not None or source.responses is not None
-        trials = source.trial_table() if has_trials or conditions else pd.DataFrame()
+        of_units = {str(name).casefold() for name in (*unit_table, "unit")}
+        needs_trials = any(each.column.casefold() not in of_units for each in conditions)
+        trials = source.trial_table() if has_trials or needs_trials else pd.DataFrame()
         rows, columns = _choose(trials, unit_table, conditions, units)
         return _taken(source, rows, columns)
     counts = as_responses(source)

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -30,8 +30,9 @@ def control_names(control: Control, columns: pd.Index) -> list[str]:
     if isinstance(control, str):
         return [control] if control in columns else control.split(",")
     # One word for each trial would repeat some.
-    is_list = isinstance(control, list | tuple) and all(isinstance(c, str) for c in control)
-    return list(control) if is_list and len(set(control)) == len(control) else []
+    names = list(control) if isinstance(control, list | tuple) else []
+    is_list = all(isinstance(name, str) for name in names) and len(set(names)) == len(names)
+    return names if is_list else []
 
 
 def find_controls(
@@ -42,9 +43,10 @@ def find_controls(
     if names or control is None or (isinstance(control, Sequence) and not control):
         found = [find_name(name, trials.columns, what="trial column") for name in names]
         return trials[list(dict.fromkeys(found))]
-    if np.ndim(control) == 1:
-        control = {str(getattr(control, "name", None) or "the control"): np.asarray(control)}
-    table = pd.DataFrame(control).rename(columns=str)
+    given: Any = control
+    if np.ndim(given) == 1:
+        given = {str(getattr(given, "name", None) or "the control"): np.asarray(given)}
+    table = pd.DataFrame(given).rename(columns=str)
     # Once responses are prepared, it is not known which of their rows a longer column would mean.
     if len(table) != (n_given or len(rows)) or rows.max() >= len(table):
         raise InputError(
@@ -85,7 +87,7 @@ def with_controls(design: Design, controls: pd.DataFrame, label: str) -> Design:
 def _curves(values: Floats) -> Floats:
     """Columns that can follow any smooth effect of a continuous variable; a blank is a value."""
     known = np.isfinite(values)
-    ranks = pd.Series(values[known]).rank(pct=True).to_numpy()
+    ranks = pd.Series(values[known]).rank(pct=True).to_numpy(np.float64)
     # The bias that a spline leaves must shrink as the trials grow, or a test would find it.
     smooth = spline_basis(ranks, max(round(known.sum() ** (1 / 3) / 2), 1))
     curves = np.zeros((values.size, smooth.shape[1] + 1))

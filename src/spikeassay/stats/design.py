@@ -171,7 +171,9 @@ class Design:
         if others.size:
             others = centred(others, self._strata, train)
             flat -= others @ coefficients(others[fitted_on], flat[fitted_on])
-        return (flat + level).astype(np.result_type(values, np.float32)).reshape(values.shape)
+        return np.asarray(
+            (flat + level).astype(np.result_type(values, np.float32)).reshape(values.shape)
+        )
 
     def adjusted(self, values: Array) -> Array:
         """Remove strata, covariates and drift, but keep the whole of the label's effect.
@@ -344,7 +346,7 @@ class Design:
         folds = np.empty(self.n_trials, np.int64)
         if self.stretches is not None:
             stretches = np.unique(self.stretches, return_inverse=True)[1]
-            return (rng.permutation(stretches.max() + 1) % n_folds)[stretches]
+            return np.asarray((rng.permutation(stretches.max() + 1) % n_folds)[stretches])
         if not self.blocked:
             alike = self.codes if self.exchangeable else self._strata
             order = np.lexsort((rng.random(self.n_trials), alike))

@@ -8,10 +8,10 @@ from spikeassay.stats.sums import sum_by
 _NEGLIGIBLE = 1e-10  # of a sum of squares: what is left of a column that others explain
 
 
-def spline_basis(positions: Floats, n_pieces: int) -> Floats:
+def spline_basis(positions: Array, n_pieces: int) -> Floats:
     """Return ``(position, n_pieces + 3)`` cubic B-splines on even knots over [0, 1]."""
     distance = np.abs(positions[:, None] * n_pieces - np.arange(-1, n_pieces + 2))
-    return ((2 - distance).clip(0) ** 3 - 4 * (1 - distance).clip(0) ** 3) / 6
+    return np.asarray(((2 - distance).clip(0) ** 3 - 4 * (1 - distance).clip(0) ** 3) / 6)
 
 
 def centred(values: Array, strata: Ints, train: Bools | None = None) -> Floats:

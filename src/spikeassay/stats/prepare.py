@@ -157,7 +157,7 @@ def _planned(data: Prepared, controls: pd.DataFrame) -> Prepared:
     return replace(
         data,
         design=design,
-        controls=tuple(controls),
+        controls=tuple(controls.columns),
         confounds=confounds,
         planned=(*book.notes, *book.methods),
     )
@@ -180,10 +180,10 @@ def _require_prepared_with(
 ) -> None:
     """Refuse another label or period: which trials were kept, and their design, depend on both."""
     order = "listed" if data.order == "time" else data.order
-    for name, given, own in (("period", period, data.period), ("trial_order", trial_order, order)):
-        if given not in (None, own):
+    for name, value, held in (("period", period, data.period), ("trial_order", trial_order, order)):
+        if value not in (None, held):
             raise InputError(
-                f"These responses were prepared without {argument(name, given)}. Prepare them "
+                f"These responses were prepared without {argument(name, value)}. Prepare them "
                 "with it."
             )
     if label is None:

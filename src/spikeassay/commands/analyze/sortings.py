@@ -57,7 +57,8 @@ class Inputs:
                 f"--each-sorting needs one folder that `spikeassay merge` wrote, not "
                 f"{listed(sources)}. Merge the sortings first, or leave it out."
             )
-        settings, sortings, agreements, files = record["settings"], {}, {}, []
+        settings, sortings, agreements = record["settings"], {}, {}
+        files: list[Path] = []
         with logbook(private=True):
             merged = read_sorting(folder, ClockOptions(), waveforms=False)
         clock = ClockOptions(time_unit=settings["time_unit"], sample_rate=settings["sample_rate"])

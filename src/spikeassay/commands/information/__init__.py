@@ -120,7 +120,7 @@ def _population_curve(data: sa.Prepared, scramble: bool, run: RunOptions) -> Pop
             "responses of zero or more."
         )
         return None
-    sizes = checked_sizes(None, block.columns.size)
+    sizes = checked_sizes(None, block.columns.size).tolist()
     return held_curve(
         data, sizes=sizes, n_subsets=_SUBSETS, scramble=scramble, rng=run.seed, jobs=run.jobs
     )
