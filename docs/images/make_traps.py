@@ -9,7 +9,7 @@ import pandas as pd
 import spikeassay as sa
 
 BLUE, ORANGE, GREY = "#0072b2", "#d55e00", "#999999"
-N_UNITS = 200
+N_UNITS = 1000
 plt.rcParams.update({"axes.spines.top": False, "axes.spines.right": False, "font.size": 9})
 
 
@@ -32,7 +32,7 @@ def one_unit(axes, counts, labels, names, x_label="Trial"):
 def bars(axes, values, x_label="Units with p ≤ 0.05 (%)", right=5):
     """Compare ways of analysing, ours last, with a line at the right answer."""
     colors = [GREY] * (len(values) - 1) + [BLUE]
-    axes.bar_label(axes.barh(list(values), list(values.values()), color=colors), fmt=" %.2g")
+    axes.bar_label(axes.barh(list(values), list(values.values()), color=colors), fmt=" %.0f")
     axes.axvline(right, color="black", lw=0.8, ls=":")
     axes.set(xlabel=x_label, ylim=(len(values) - 0.5, -0.5))
 
@@ -83,9 +83,16 @@ def confound(rng, left, right):
     contrast = rng.choice([-1, -0.25, 0.25, 1], 400)
     choice = sa.simulate.choices(2.5 * contrast, rng=rng)
     counts = rng.poisson(10 * np.exp(0.4 * contrast)[:, None], (400, N_UNITS))
-    means = pd.Series(counts[:, 0]).groupby([contrast, choice]).mean().unstack()
+    means = pd.Series(counts.mean(axis=1)).groupby([contrast, choice]).mean().unstack()
     means.columns = ["Chose left", "Chose right"]
-    means.plot(ax=left, color=[BLUE, ORANGE], marker="o", xlabel="Contrast", ylabel="Mean spikes")
+    means.plot(
+        ax=left,
+        color=[BLUE, ORANGE],
+        marker="o",
+        alpha=0.7,
+        xlabel="Contrast",
+        ylabel="Mean spikes",
+    )
     held = significant(counts, choice, control=contrast)
     bars(right, {"Choice alone": significant(counts, choice), "Contrast held fixed": held})
 
