@@ -79,8 +79,9 @@ def as_responses(responses: ResponsesLike) -> xr.DataArray:
                 f"The responses have dimensions {responses.dims}. Name them trial, unit and, "
                 "if they are binned, time."
             )
-        ordered = responses.transpose(*dims)
-        return ordered.copy(deep=False, data=_as_floats(ordered.to_numpy()))
+        ordered = responses if responses.dims == dims else responses.transpose(*dims)
+        values = _as_floats(ordered.to_numpy())
+        return ordered if values is ordered.data else ordered.copy(deep=False, data=values)
     values = _as_floats(responses)
     if values.ndim == 1:
         values = values[:, None]
@@ -97,10 +98,10 @@ def table_along(responses: xr.DataArray, dim: str) -> pd.DataFrame:
     """Return the coordinates that ride along ``trial`` or ``unit`` as a table."""
     columns = {
         str(name): coord.to_numpy()
-        for name, coord in responses.coords.items()
+        for name, coord in responses.coords.variables.items()
         if coord.dims == (dim,) and name != dim
     }
-    return pd.DataFrame(columns, index=pd.Index(responses[dim].to_numpy(), name=dim))
+    return pd.DataFrame(columns, index=pd.Index(responses.get_index(dim).to_numpy(), name=dim))
 
 
 def _as_floats(responses: ResponsesLike) -> Array:

@@ -1,12 +1,13 @@
 """The other trial columns that go with the label."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
 from spikeassay.core.arguments import argument
-from spikeassay.core.arrays import Ints
+from spikeassay.core.arrays import Array, Ints
 from spikeassay.core.logbook import note
 from spikeassay.core.wording import listed
 from spikeassay.stats.association import association, crossed, is_continuous, quantile_groups
@@ -40,13 +41,15 @@ class Confound:
     separable: bool
 
 
-def find_confounds(design: Design, columns: pd.DataFrame, label: str) -> tuple[Confound, ...]:
+def find_confounds(
+    design: Design, columns: Mapping[str, Array], label: str
+) -> tuple[Confound, ...]:
     """List the columns that go with the label within the design's strata, the strongest first.
 
     They are named and never held fixed unasked: a table cannot tell a confound from a consequence.
     """
     strata = np.zeros_like(design.codes) if design.strata is None else design.strata
-    groupings = {str(name): g for name, c in columns.items() if (g := _groups(c)) is not None}
+    groupings = {name: g for name, c in columns.items() if (g := _groups(c)) is not None}
     found = []
     for name, groups in groupings.items():
         link = association(design.codes, groups, strata)
@@ -63,14 +66,15 @@ def find_confounds(design: Design, columns: pd.DataFrame, label: str) -> tuple[C
     return tuple(found)
 
 
-def _groups(column: pd.Series) -> Ints | None:
+def _groups(values: Array) -> Ints | None:
     """Group trials by a column's values, or by its fifths; None for a clock or a constant."""
-    values = column.infer_objects().to_numpy()
+    if values.dtype.kind == "O":  # numbers, words, or cells that cannot be hashed, such as lists
+        cells = pd.Series(values).infer_objects()
+        values = (cells.map(str) if cells.dtype.kind == "O" else cells).to_numpy()
     if not is_continuous(values):
-        cells = column.astype(str) if values.dtype.kind == "O" else column
-        groups: Ints = pd.factorize(cells, use_na_sentinel=False)[0]
+        groups: Ints = pd.factorize(values, use_na_sentinel=False)[0]
         return groups if 0 < groups.max() < values.size / 2 else None
     known = np.flatnonzero(np.isfinite(values))
-    if abs(np.corrcoef(known, values[known])[0, 1]) > _CLOCK:
+    if (np.diff(values[known]) > 0).all() or abs(np.corrcoef(known, values[known])[0, 1]) > _CLOCK:
         return None
     return quantile_groups(np.where(np.isfinite(values), values, np.nan), 5)

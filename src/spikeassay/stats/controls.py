@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from spikeassay.core.arguments import argument
-from spikeassay.core.arrays import Floats, Ints
+from spikeassay.core.arrays import Array, Floats, Ints
 from spikeassay.core.errors import InputError, find_name
 from spikeassay.core.labels import code_labels
 from spikeassay.core.logbook import state_method
@@ -37,36 +37,35 @@ def control_names(control: Control, columns: pd.Index) -> list[str]:
 
 def find_controls(
     control: Control, trials: pd.DataFrame, rows: Ints, n_given: int | None = None
-) -> pd.DataFrame:
+) -> dict[str, Array]:
     """Return the columns to hold fixed, on the `trials` that were kept: `rows` of the `n_given`."""
     names = control_names(control, trials.columns)
     if names or control is None or (isinstance(control, Sequence) and not control):
         found = [find_name(name, trials.columns, what="trial column") for name in names]
-        return trials[list(dict.fromkeys(found))]
+        return {name: trials[name].infer_objects().to_numpy() for name in found}
     given: Any = control
     if np.ndim(given) == 1:
         given = {str(getattr(given, "name", None) or "the control"): np.asarray(given)}
-    table = pd.DataFrame(given).rename(columns=str)
+    table = pd.DataFrame(given)
     # Once responses are prepared, it is not known which of their rows a longer column would mean.
     if len(table) != (n_given or len(rows)) or rows.max() >= len(table):
         raise InputError(
             f"The controls have {counted(len(table), 'row')}, which do not match the trials. Give "
             "one value for each trial, with the responses as they were before `prepare`."
         )
-    return table.iloc[rows]
+    return {str(name): column.infer_objects().to_numpy()[rows] for name, column in table.items()}
 
 
-def with_controls(design: Design, controls: pd.DataFrame, label: str) -> Design:
+def with_controls(design: Design, controls: Mapping[str, Array], label: str) -> Design:
     """Hold columns fixed: discrete ones as strata, and continuous ones by regression as well."""
-    if not controls.shape[1]:
+    if not controls:
         return design
     strata, curves = np.zeros_like(design.codes), []
-    for name, column in controls.items():
-        values = column.infer_objects().to_numpy()
+    for name, values in controls.items():
         if is_continuous(values):
             curves.append(_curves(values.astype(np.float64)))
         else:
-            strata = crossed(strata, code_labels(values, name=str(name)).codes + 1)
+            strata = crossed(strata, code_labels(values, name=name).codes + 1)
     covariates = np.hstack(curves) if curves else None
     if covariates is not None:
         strata = crossed(strata, _propensity_groups(design, strata, covariates))

@@ -21,7 +21,7 @@ _SEAM_Z = 2.5  # under one sorted table in a hundred is taken for drift
 def find_clock(responses: xr.DataArray) -> tuple[Floats | None, bool]:
     """Return the trials' times, or else their numbers if they have any, and whether it is times."""
     if CLOCK in responses.coords:
-        times = responses[CLOCK].to_numpy()
+        times = responses.coords.variables[CLOCK].to_numpy()
         # Trials that share one time, such as a stimulus onset within each, carry no order.
         if np.unique(times).size > times.size / 2:
             return times, True

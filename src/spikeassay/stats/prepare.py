@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import TypeAlias
 
@@ -105,9 +106,8 @@ def prepare(
     rows, design = _labelled_trials(labels, name, period, clock)
     values = array.to_numpy()
     if not np.array_equal(rows, np.arange(len(values))):
-        values = values[rows]
+        values, trials = values[rows], trials.iloc[rows]
     _check_values(values, units)
-    trials = trials.iloc[rows]
     given = trial_order or array.attrs.get(TRIAL_ORDER)
     prepared = Prepared(
         values,
@@ -140,12 +140,15 @@ def with_named_columns(responses: ResponsesLike, label: Label, control: Control)
     return as_responses(responses.drop(columns=named)).assign_coords(columns)
 
 
-def _planned(data: Prepared, controls: pd.DataFrame) -> Prepared:
+def _planned(data: Prepared, controls: Mapping[str, Array]) -> Prepared:
     """Choose the design, and look for columns that go with the label."""
     with logbook() as book:
         design = Design(data.design.codes, data.design.conditions)
         design = with_controls(design, controls, data.label)
-        others = data.trials.drop(columns=[data.label, OVERRUN, *controls], errors="ignore")
+        known = {data.label, CLOCK, OVERRUN, *controls}
+        others = {
+            name: data.trials[name].to_numpy() for name in data.trials.columns if name not in known
+        }
         confounds = find_confounds(design, others, data.label)
         if data.order == "time":
             design = in_time(design, data.label)
@@ -157,7 +160,7 @@ def _planned(data: Prepared, controls: pd.DataFrame) -> Prepared:
     return replace(
         data,
         design=design,
-        controls=tuple(controls.columns),
+        controls=tuple(controls),
         confounds=confounds,
         planned=(*book.notes, *book.methods),
     )
@@ -213,7 +216,7 @@ def _find_labels(trials: pd.DataFrame, label: Label) -> tuple[str, ArrayLike]:
     if label is None:
         raise InputError("No label was given. Name a trial column, or give one label a trial.")
     if isinstance(label, str):
-        name = find_name(label, trials.columns.drop(CLOCK, errors="ignore"), what="trial column")
+        name = find_name(label, (c for c in trials if c != CLOCK), what="trial column")
         return name, trials[name].to_numpy()
     if np.shape(label) != (len(trials),):
         raise InputError(
