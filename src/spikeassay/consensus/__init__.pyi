@@ -8,4 +8,6 @@ from .metrics.waveforms import with_waveforms as with_waveforms
 from .result import Merged as Merged
 from .scoring import Score as Score
 from .scoring import score as score
+from .single.assessment import Assessment as Assessment
+from .single.assessment import assess as assess
 from .training import train as train

@@ -192,8 +192,10 @@ def _from_analyzer(analyzer: Any) -> Spikes:
     extras = {"channel_positions": np.asarray(analyzer.get_channel_locations(), np.float64)}
     if analyzer.has_extension("templates"):
         extras["templates"] = analyzer.get_extension("templates").get_data()
+    by_unit = np.argsort(analyzer.sorting.to_spike_vector()["unit_index"], kind="stable")
+    if analyzer.has_extension("spike_locations"):
+        extras["depths"] = analyzer.get_extension("spike_locations").get_data()["y"][by_unit]
     if analyzer.has_extension("spike_amplitudes"):
-        by_unit = np.argsort(analyzer.sorting.to_spike_vector()["unit_index"], kind="stable")
         extras["amplitudes"] = np.abs(analyzer.get_extension("spike_amplitudes").get_data())[
             by_unit
         ]

@@ -38,6 +38,8 @@ class Spikes:
         Each spike's trial, if its time counts from that trial's start.
     amplitudes
         Each spike's amplitude, on the sorter's own scale.
+    depths
+        Each spike's place along the probe, in µm.
     templates
         Mean waveforms ``(unit, sample, channel)``, on the sorter's own scale.
     channel_positions
@@ -64,6 +66,7 @@ class Spikes:
     t_start: float = 0.0
     channel_shanks: Ints | None = None
     stated_unit: str | None = None
+    depths: Array | None = None
 
     def __post_init__(self) -> None:
         check_size("The recording", units=len(self.units), spikes=self.times.size)
@@ -117,7 +120,7 @@ class Spikes:
         ticks_per_second
             What to divide the times by, to get seconds.
         **extras
-            Any other attribute; `trial_ids` and `amplitudes` in the order of `times`.
+            Any other attribute; `trial_ids`, `amplitudes` and `depths` in the order of `times`.
 
         Returns
         -------
@@ -226,7 +229,7 @@ class Spikes:
         return f"<Spikes: {self.n_units:,} units, {self.times.size:,} spikes>"
 
 
-_PER_SPIKE = ("trial_ids", "amplitudes")
+_PER_SPIKE = ("trial_ids", "amplitudes", "depths")
 
 
 def join_units(tables: Mapping[str, pd.DataFrame], column: str = "source") -> pd.DataFrame:

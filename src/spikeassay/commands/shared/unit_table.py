@@ -33,6 +33,26 @@ _UNCORRECTED = {
     "dsi": ("DSI", ".2f", "(peak − opposite)/peak"),
     "sparseness": ("Sparseness", ".2f", "1 if flat, 1/S if it answers one of S conditions"),
 }
+_QUALITY = {
+    "predicted_accuracy": ("Predicted accuracy", ".2f", "matches / (true + found − matches)"),
+    "predicted_precision": ("Predicted precision", ".2f", "the share that is the neuron's own"),
+    "n_sortings": ("Sortings", ".0f", "how many found it"),
+    "n_spikes": ("Spikes", ".0f", "in the unit"),
+    "firing_rate": ("Rate (Hz)", ".2f", "over the whole recording"),
+    "contamination": ("Contamination", ".3f", "from refractory violations"),
+    "presence_ratio": ("Presence", ".2f", "the share of minutes with a spike"),
+    "isi_violations_ratio": ("ISI violations", ".2f", "strays' rate over the unit's own"),
+    "sliding_rp_violation": ("Sliding RP", ".3f", "the least contamination that is ruled out"),
+    "amplitude_cutoff": ("Cutoff", ".3f", "the share of spikes too small to be detected"),
+    "drift_ptp": ("Drift (µm)", ".1f", "the range of the minutes' median depths"),
+    "amplitude_drift": ("Amplitude drift", ".2f", "the range of the minutes' medians, as a share"),
+    "split_with": ("Split with", ".15g", "a unit that is likely the same neuron"),
+    "duplicate_of": ("Duplicate of", ".15g", "a better unit that has most of its spikes"),
+    "curation": ("Label", "", "as the sorting has it"),
+    "snr": ("SNR", ".1f", "the template's peak over the noise"),
+    "sd_ratio": ("SD ratio", ".2f", "the amplitudes' spread over the noise's"),
+    "sources": ("Sources", "", "sorting:unit"),
+}
 _WITH_INTERVALS = {
     "info_bits": "Information in bits",
     "orientation_vector": "orientation vector",
@@ -59,6 +79,16 @@ def unit_columns(units: pd.DataFrame, described: Sequence[str]) -> list[Column]:
             for name, (title, spec, meaning) in results.items()
             if name in units
         ),
+    ]
+
+
+def quality_columns(units: pd.DataFrame, names: Sequence[str]) -> list[Column]:
+    """Give those of these measures of quality that any unit has."""
+    return [
+        Column(title, units[name], spec, f"{name}: {meaning}")
+        for name in names
+        if name in units and units[name].notna().any()
+        for title, spec, meaning in [_QUALITY[name]]
     ]
 
 

@@ -1,6 +1,6 @@
 """The graph as two tables: a row a node, and a row an edge."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -119,7 +119,8 @@ def _labelled(graph: Graph, nodes: Nodes, truth: Spikes) -> Graph:
 
 def _metrics(spikes: Spikes, nodes: Nodes) -> pd.DataFrame:
     with logbook(private=True):  # it would miss raw traces, which the graph does not need
-        table = pd.DataFrame(quality(spikes, duration=nodes.duration / nodes.sample_rate))
+        times_alone = replace(spikes, amplitudes=None, depths=None)
+        table = pd.DataFrame(quality(times_alone, duration=nodes.duration / nodes.sample_rate))
     peak = variation = np.full(spikes.n_units, np.nan)
     if spikes.templates is not None:
         peak = np.abs(spikes.templates).max(axis=(1, 2)).astype(np.float64)

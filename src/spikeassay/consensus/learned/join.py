@@ -15,8 +15,10 @@ _LEAST_BRIDGE = 0.15  # the geometric mean of two candidates' shares in a node, 
 _LEAST_ACROSS = 0.35  # mean probability of all pairs between two groups, for them to be joined
 
 
-def join_features(candidates: Candidates) -> tuple[Ints, Ints, dict[str, Array]]:
-    """List the pairs that could be one neuron, with their features."""
+def join_features(
+    candidates: Candidates, also: Array | bool = False
+) -> tuple[Ints, Ints, dict[str, Array]]:
+    """List the pairs that could be one neuron, and those that `also` marks, with their features."""
     trains, shapes, links = candidates.trains, candidates.shapes, candidates.links
     evidence, n_sortings = candidates.evidence, len(candidates.evidence.nodes.sortings)
     cells, shape = (links.candidate, links.node), (len(candidates), len(evidence.nodes))
@@ -25,7 +27,7 @@ def join_features(candidates: Candidates) -> tuple[Ints, Ints, dict[str, Array]]
     bridge = (root @ root.T).toarray() / n_sortings
     distance = np.linalg.norm(shapes.place[:, None] - shapes.place, axis=2)
     alike = (distance < _NEAR_UM) & (shapes.waveform @ shapes.waveform.T > _ALIKE)
-    a, b = np.nonzero(np.triu(alike | (bridge > _LEAST_BRIDGE / n_sortings), 1))
+    a, b = np.nonzero(np.triu(alike | also | (bridge > _LEAST_BRIDGE / n_sortings), 1))
     smaller_first = trains.sizes[a] < trains.sizes[b]
     a, b = np.where(smaller_first, b, a), np.where(smaller_first, a, b)
     spans = root[a] * root[b]

@@ -34,11 +34,7 @@ class Model:
 
     def to_arrays(self) -> dict[str, Array]:
         """Give the arrays to store, as with ``numpy.savez``. None needs pickling."""
-        arrays = {"format": np.array(FORMAT)}
-        for step, network in self.networks.items():
-            arrays[f"{step}/features"] = np.array(network.features)
-            arrays[f"{step}/limits"] = network.limits
-            arrays |= {f"{step}/layer_{i}": layer for i, layer in enumerate(network.layers)}
+        arrays = {"format": np.array(FORMAT)} | network_arrays(self.networks)
         return arrays | {f"classifiers/{name}": array for name, array in self.classifiers.items()}
 
     @classmethod
@@ -52,15 +48,24 @@ class Model:
         parts = ("features", "limits", "layer_0")
         if not all(f"{step}/{part}" in arrays for step in STEPS for part in parts):
             raise InputError("This is not a merge model. Give one that `train` made.")
-        networks = {
-            step: Network(
-                tuple(arrays[f"{step}/features"].tolist()),
-                arrays[f"{step}/limits"],
-                tuple(under(f"{step}/layer_", arrays).values()),
-            )
-            for step in STEPS
-        }
+        networks = {step: stored_network(step, arrays) for step in STEPS}
         return cls(networks, under("classifiers/", arrays))
+
+
+def network_arrays(networks: Mapping[str, Network]) -> dict[str, Array]:
+    """Give the arrays that store networks under their names."""
+    arrays: dict[str, Array] = {}
+    for name, network in networks.items():
+        arrays[f"{name}/features"] = np.array(network.features)
+        arrays[f"{name}/limits"] = network.limits
+        arrays |= {f"{name}/layer_{i}": layer for i, layer in enumerate(network.layers)}
+    return arrays
+
+
+def stored_network(name: str, arrays: Mapping[str, Array]) -> Network:
+    """Rebuild one network from what `network_arrays` gave."""
+    layers = tuple(under(f"{name}/layer_", arrays).values())
+    return Network(tuple(arrays[f"{name}/features"].tolist()), arrays[f"{name}/limits"], layers)
 
 
 def under(prefix: str, arrays: Mapping[str, Array]) -> dict[str, Array]:

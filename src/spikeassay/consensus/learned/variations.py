@@ -23,8 +23,10 @@ def vary(
     sortings: Sequence[Spikes], truth: Spikes, rng: np.random.Generator
 ) -> tuple[list[Spikes], Spikes]:
     """Leave sortings out, add reruns, shift time stamps, and distort or drop the waveforms."""
+    truth = replace(truth, depths=None)
     n = min(len(sortings), MAX_SORTINGS - _MOST_RERUNS)
     chosen = [sortings[i] for i in rng.permutation(len(sortings))[: min(rng.integers(2, n + 3), n)]]
+    chosen = [replace(spikes, depths=None) for spikes in chosen]  # no network reads them
     neurons = [_main_neurons(spikes, truth) for spikes in chosen]
     if rng.random() < 0.45:
         chosen, truth = _with_brain_states(chosen, neurons, truth, rng)

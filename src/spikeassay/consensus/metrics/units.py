@@ -1,8 +1,16 @@
 """How good each unit of one sorting looks, without ground truth."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
+from spikeassay.consensus.metrics.refractory import (
+    ISI_THRESHOLD,
+    isi_violations,
+    sliding_refractory,
+)
+from spikeassay.consensus.metrics.stability import amplitude_cutoff, drift
 from spikeassay.consensus.metrics.waveforms import Signal, template_peaks, with_waveforms
 from spikeassay.consensus.sweep.nodes import DEFAULT_RATE, on_one_clock, unit_rows
 from spikeassay.core.arrays import Array, Floats, Ints
@@ -20,6 +28,7 @@ CENSORED, REFRACTORY = 0.2e-3, 1e-3
 _LONGEST_PERIOD = 0.05  # seconds; more was probably meant as milliseconds
 _SLACK = 0.01  # the share by which a length may be off, as when it is rounded or taken from spikes
 _PRESENCE_BIN = 60.0  # seconds, as in SpikeInterface
+_WORTH = 2.5  # the missed spikes that one false spike is worth, as in Lussac
 _BURST = 4e-3  # seconds after a spike during which the next one may be smaller
 
 
@@ -31,14 +40,15 @@ def quality(
     duration: float | None = None,
     censored: float = CENSORED,
     refractory: float = REFRACTORY,
-    k: float = 2.5,
+    k: float = _WORTH,
 ) -> ResultFrame:
     """Measure the quality of each unit of a sorting.
 
     Parameters
     ----------
     spikes
-        Spike times are enough for all but ``snr`` and ``sd_ratio``.
+        Spike times are enough for most columns. The cutoff and ``amplitude_drift`` need their
+        ``amplitudes`` or the traces, and the other drifts their ``depths``.
     traces
         The raw recording, on any scale; see `with_waveforms`.
     duration
@@ -56,6 +66,13 @@ def quality(
 
         - ``n_spikes``, and ``firing_rate`` in Hz;
         - ``contamination``: the share C of spikes that are not the neuron's;
+        - ``isi_violations_count``: the intervals under 1.5 ms; and ``isi_violations_ratio``: the
+          rate of stray spikes that they imply, over the unit's own;
+        - ``sliding_rp_violation``: the least contamination that is ruled out with 90% confidence
+          by a refractory period of 0.5 to 10 ms; NaN if 35% is not;
+        - ``amplitude_cutoff``: the share of spikes too small to be detected, from 500 spikes;
+        - ``drift_ptp``, ``_std``, ``_mad``: the spread of the minutes' median depths, in µm;
+        - ``amplitude_drift``: the range of the minutes' median amplitudes, over their median;
         - ``presence_ratio``: the share of whole minutes that hold a spike;
         - ``synchrony_2``, ``_4``, ``_8``: the share of spikes on a sample with that many or more;
         - ``snr``: the template's peak over its channel's noise (MAD / 0.6745);
@@ -65,6 +82,7 @@ def quality(
     References
     ----------
     Llobet et al. (2022), doi:10.1101/2022.02.08.479192, for contamination and the quality score.
+    Hill et al. (2011), J Neurosci 31:8699, for ISI violations and the amplitude cutoff.
 
     Examples
     --------
@@ -77,31 +95,55 @@ def quality(
     """
     spikes = on_one_clock(spikes, "The sorting")
     check_periods(censored, refractory)
-    rate, sizes = spikes.sample_rate or DEFAULT_RATE, spikes.n_spikes
-    samples = np.rint(spikes.times * rate).astype(np.int64)
     signal = None if traces is None else Signal.of(spikes, traces)
+    measured = None if traces is None else with_waveforms(spikes, traces)
+    return measure(spikes, signal, measured, duration, (censored, refractory), k)
+
+
+def measure(
+    spikes: Spikes,
+    signal: Signal | None,
+    measured: Spikes | None,
+    duration: float | None,
+    periods: tuple[float, float] = (CENSORED, REFRACTORY),
+    k: float = _WORTH,
+) -> ResultFrame:
+    """Give the table of `quality`; `measured` has the waveforms that `signal` gives."""
+    rate, sizes = spikes.sample_rate or DEFAULT_RATE, spikes.n_spikes
+    censored, refractory = periods
+    samples = np.rint((spikes.times - spikes.t_start) * rate).astype(np.int64)
     start, seconds = _extent(spikes, signal, duration)
     share = contamination(
         samples, spikes.offsets, seconds * rate, censored * rate, refractory * rate
     )
     snr = sd_ratio = np.full(spikes.n_units, np.nan)
-    if traces is None or signal is None:
+    if measured is None or signal is None:
         note("SNR and SD ratio need the raw traces, and are NaN.")
     else:
-        snr, sd_ratio = _against_noise(with_waveforms(spikes, traces), signal)
+        snr, sd_ratio = _against_noise(measured, signal)
+        # A sorter's amplitudes are fitted on many channels, and so hold less noise.
+        if spikes.amplitudes is None:
+            spikes = replace(spikes, amplitudes=measured.amplitudes)
+    minutes = _minutes(spikes, start, seconds)
     state_method(
         "Contamination was estimated from the pairs of a unit's spikes that were "
-        f"{censored * 1e3:g} to {refractory * 1e3:g} ms apart (Llobet et al. 2022)."
+        f"{censored * 1e3:g} to {refractory * 1e3:g} ms apart (Llobet et al. 2022).",
+        f"ISI violations (intervals under {ISI_THRESHOLD * 1e3:g} ms; Hill et al. 2011), the "
+        "sliding refractory period, amplitude cutoff and presence ratio follow SpikeInterface.",
     )
     columns = {
         "n_spikes": sizes,
         "firing_rate": sizes / (seconds or np.nan),
         "contamination": share,
-        "presence_ratio": _presence(spikes, start, seconds),
+        "presence_ratio": (np.diff(minutes) > 0).sum(axis=1) / (minutes.shape[1] - 1 or np.nan),
         **_synchrony(spikes, samples),
         "snr": snr,
         "sd_ratio": sd_ratio,
         "quality_score": sizes * (1 - (k + 1) * share),
+        **isi_violations(samples / rate, spikes.offsets, seconds),
+        "sliding_rp_violation": sliding_refractory(samples, spikes.offsets, seconds, rate),
+        "amplitude_cutoff": amplitude_cutoff(spikes),
+        **drift(spikes, minutes),
     }
     return ResultFrame.named("units", pd.DataFrame(columns, index=spikes.units.index))
 
@@ -155,21 +197,23 @@ def contamination(
 def _extent(spikes: Spikes, signal: Signal | None, duration: float | None) -> tuple[float, float]:
     """The recording's start and length, in seconds."""
     if duration is None and signal is not None:
-        return 0.0, len(signal.data) / signal.sample_rate
+        return spikes.t_start, len(signal.data) / signal.sample_rate
     first, last = (spikes.times.min(), spikes.times.max()) if spikes.times.size else (0.0, 0.0)
     if duration is None:
         note(f"The duration is taken from the first spike to the last: {last - first:,.1f} s.")
         return first, last - first
     check_duration(duration, last - first)
-    return (0.0 if first >= 0 and last <= (1 + _SLACK) * duration else first), duration
+    fits = first >= spikes.t_start and last - spikes.t_start <= (1 + _SLACK) * duration
+    return (spikes.t_start if fits else first), duration
 
 
-def _presence(spikes: Spikes, start: float, seconds: float) -> Floats:
+def _minutes(spikes: Spikes, start: float, seconds: float) -> Ints:
+    """``(unit, edge)``: where in ``spikes.times`` each whole minute starts, and the last ends."""
     if not (n_bins := int(seconds / _PRESENCE_BIN + _SLACK)):
         note("The recording is shorter than a minute, so the presence ratio is NaN.")
-        return np.full(spikes.n_units, np.nan)
     edges = start + _PRESENCE_BIN * np.arange(n_bins + 1)
-    return np.array([np.mean(np.diff(train.searchsorted(edges)) > 0) for train in spikes.trains()])
+    within_train = [train.searchsorted(edges) for train in spikes.trains()]
+    return np.array(within_train, np.int64).reshape(-1, edges.size) + spikes.offsets[:-1, None]
 
 
 def _synchrony(spikes: Spikes, samples: Ints) -> dict[str, Floats]:

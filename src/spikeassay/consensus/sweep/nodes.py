@@ -85,7 +85,13 @@ def gather_nodes(sortings: Sortings) -> Nodes:
     if not isinstance(sortings, Mapping):
         sortings = {f"sorting {i + 1}": spikes for i, spikes in enumerate(sortings)}
     sortings = {name: on_one_clock(spikes, name) for name, spikes in sortings.items()}
-    rate, distinct = _common_rate(sortings), _distinct(sortings)
+    rate = _common_rate(sortings)
+    return nodes_of(_distinct(sortings), rate)
+
+
+def nodes_of(distinct: dict[str, Spikes], rate: float | None = None) -> Nodes:
+    """Put the units of one or more sortings, each with spikes, on a clock of this sample rate."""
+    rate = rate or _common_rate(distinct)
     rows = [np.flatnonzero(spikes.n_spikes) for spikes in distinct.values()]
     sizes = np.concatenate([spikes.n_spikes[spikes.n_spikes > 0] for spikes in distinct.values()])
     if sizes.size > MAX_NODES:

@@ -56,7 +56,7 @@ class Pairs:
         return indicator[self.second] - indicator[self.first]
 
 
-def find_pairs(sortings: Sortings | Pairs) -> Pairs:
+def find_pairs(sortings: Sortings | Nodes | Pairs) -> Pairs:
     """Sweep once over all spikes for pairs that may coincide, then measure those alone.
 
     Pairs that were found already are returned as they are, so that one sweep serves every step.
@@ -68,7 +68,7 @@ def find_pairs(sortings: Sortings | Pairs) -> Pairs:
     """
     if isinstance(sortings, Pairs):
         return sortings
-    nodes = gather_nodes(sortings)
+    nodes = sortings if isinstance(sortings, Nodes) else gather_nodes(sortings)
     max_shift, tolerance = nodes.to_samples(MAX_SHIFT), nodes.to_samples(TOLERANCE)
     sizes, unshifted = nodes.n_spikes, np.zeros(len(nodes), np.int64)
     found = _sweep(time_ordered(nodes, unshifted), sizes, max_shift, nodes.duration)

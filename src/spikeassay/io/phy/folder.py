@@ -87,6 +87,7 @@ def read_phy(path: Path, hints: Hints) -> Recording:
         ticks_per_second=ticks_per_second,
         sample_rate=rate,
         amplitudes=folder.per_spike("amplitudes", times.size) if hints.waveforms else None,
+        depths=_depths(folder, times.size) if hints.waveforms else None,
     )
     if copied:
         spikes = replace(spikes, units=_after_curation(folder, spikes, clusters, copied))
@@ -114,6 +115,12 @@ def read_channels(path: Path) -> tuple[Ints | None, Floats | None]:
 def stand_in_positions(n_channels: int) -> Floats:
     """Positions for a sorting that has none, since Phy needs some. No probe has these."""
     return np.column_stack([np.full(n_channels, -1.0), -1.0 - np.arange(n_channels)])
+
+
+def _depths(folder: _Folder, n_spikes: int) -> Array | None:
+    """Kilosort 4 saves each spike's x and y."""
+    places = folder.array("spike_positions")
+    return places[:, 1] if places is not None and places.shape == (n_spikes, 2) else None
 
 
 def _positions(folder: _Folder) -> Floats | None:

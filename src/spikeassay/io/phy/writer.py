@@ -82,7 +82,7 @@ def write_phy(
         np.save(folder / f"{name}.npy", array, allow_pickle=False)
     if features and raw is not None:
         _write_features(spikes, replace(raw, channel_map=arrays["channel_map"]), folder)
-    _write_columns(units[spikes.n_spikes > 0], folder)
+    write_columns(units[spikes.n_spikes > 0], folder)
     params = _params(sample_rate, arrays["channel_map"].size, raw)
     # Phy reads this in the system's own encoding, which only ASCII is sure to survive.
     lines = [f"{name} = {value!a}\n" for name, value in params.items()]
@@ -162,7 +162,8 @@ def _raw_channels(positions: Floats | None, raw: RawBinary) -> Ints:
     )
 
 
-def _write_columns(units: pd.DataFrame, folder: Path) -> None:
+def write_columns(units: pd.DataFrame, folder: Path) -> None:
+    """Write each column that has a value as ``cluster_<name>.tsv``."""
     taken = {"info", "id", "cluster_id"}  # Phy's own
     for title, column in units.dropna(axis=1, how="all").items():
         name = "group" if title == "curation" else re.sub(r"\W+", "_", str(title))

@@ -122,6 +122,10 @@ def _waveforms(
     amplitudes = store.array(extensions / "spike_amplitudes" / "amplitudes")
     if amplitudes is not None and _fits(amplitudes, saved.samples.shape, "amplitudes"):
         extras["amplitudes"] = np.abs(amplitudes)
+    places = store.array(extensions / "spike_locations" / "spike_locations")
+    depths = places["y"] if places is not None and "y" in (places.dtype.names or ()) else None
+    if depths is not None and _fits(depths, saved.samples.shape, "spike locations"):
+        extras["depths"] = depths
     return extras
 
 
