@@ -76,6 +76,14 @@ def test_a_table_of_spike_times_is_enough(run):
     assert not Path("q/phy").exists()
 
 
+def test_a_handful_of_spikes_gets_metrics_and_no_verdict(run):
+    sa.io.write_phy(sa.simulate.neurons(6, 2), "brief")
+    assert "too few to predict" in run("quality brief --out q")
+    units = pd.read_csv("q/units.csv")
+    assert units["predicted_accuracy"].isna().all()
+    assert units["firing_rate"].notna().all()
+
+
 def test_the_snr_comes_from_a_raw_file_that_holds_the_spikes(run, rng):
     truth = sa.simulate.neurons(4, 9.9, rate=12, rng=1)
     noise = rng.normal(0, 10, (300_000, 8))

@@ -97,9 +97,20 @@ def test_scales_order_and_the_clocks_zero_do_not_matter(rng):
 @pytest.mark.parametrize(
     "trains", [{"a": [1.0]}, {"a": [], "b": [1.0, 2.0]}, {"a": [1.0], "b": [1.0], "c": [-3.0]}]
 )
-def test_every_unit_with_a_spike_gets_a_prediction(trains):
-    units = assess(trains).units
+def test_a_few_spikes_get_a_prediction_only_among_larger_units(trains):
+    alone = assess(trains)
+    assert alone.units[["predicted_accuracy", "split_probability"]].isna().all(axis=None)
+    assert any("too few to predict" in note for note in alone.notes)
+    units = assess(trains | {"large": TRUTH.train(0)}).units
     assert units["predicted_accuracy"].between(0, 1).equals(units["n_spikes"] > 0)
+
+
+def test_distant_units_change_little():
+    crowd = sa.simulate.neurons(300, 300, rng=6).trains()
+    alone, among = (
+        assess(TRUTH.trains() + more).units["predicted_accuracy"] for more in ([], crowd)
+    )
+    assert among[: TRUTH.n_units].mean() == pytest.approx(alone.mean(), abs=0.05)
 
 
 def test_blank_waveforms_are_as_good_as_none():

@@ -30,16 +30,18 @@ def quality_page(result: Assessment, name: str) -> Page:
     """Describe the units of the sorting called `name`."""
     units, times = result.units, result.spikes.times
     metrics = [_histogram(units, column) for column in _METRICS if units[column].notna().any()]
-    sections = [
-        Section("Predicted accuracy", panels=[_accuracies(units), _purity(units)]),
-        Section("Quality metrics", panels=metrics),
-    ]
+    sections = [Section("Quality metrics", panels=metrics)]
+    findings = ["The spikes are too few to predict accuracies or splits."]
+    if units["predicted_accuracy"].notna().any():
+        panels = [_accuracies(units), _purity(units)]
+        sections.insert(0, Section("Predicted accuracy", panels=panels))
+        findings = [*_accuracy_findings(units), _pair_finding(result), _threshold_finding(units)]
     if len(result.pairs):
         sections.append(Section("Likely splits and duplicates", tables=[_pairs(result.pairs)]))
     return Page(
         name,
         f"{counted(len(units), 'unit')} · {counted(times.size, 'spike')} · {np.ptp(times):,.0f} s",
-        [*_accuracy_findings(units), _pair_finding(result), _threshold_finding(units)],
+        findings,
         sections=sections,
         browser=unit_browser(result),
     )
@@ -52,7 +54,7 @@ def _kinds(units: pd.DataFrame) -> list[tuple[pd.Series, str, str]]:
     return [
         (good, BLUE, "well detected"),
         (part, ORANGE, "mostly one neuron's"),
-        (~good & ~part, GREY, "mixed or noise"),
+        (~good & ~part, GREY, "the rest"),
     ]
 
 

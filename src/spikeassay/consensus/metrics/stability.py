@@ -46,11 +46,12 @@ def drift(spikes: Spikes, minutes: Ints) -> dict[str, Floats]:
     """
     depth, size = (_medians(values, minutes) for values in (spikes.depths, spikes.amplitudes))
     typical = size.median().abs()
+    is_seen_twice = (size.count() > 1) & (typical > 0)  # one minute cannot show a change
     columns = {
         "drift_ptp": depth.max() - depth.min(),
         "drift_std": depth.std(ddof=0),
         "drift_mad": (depth - depth.median()).abs().median(),
-        "amplitude_drift": (size.max() - size.min()) / typical.where(typical > 0),
+        "amplitude_drift": (size.max() - size.min()) / typical.where(is_seen_twice),
     }
     return {name: column.to_numpy(np.float64) for name, column in columns.items()}
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -23,6 +24,8 @@ from spikeassay.core.traces import Traces
 from spikeassay.core.version import __version__
 from spikeassay.core.wording import counted, listed
 
+_FEWEST_SPIKES = 20  # in training, units with fewer are fragments and noise
+_SHORTEST = 90.0  # seconds; a little less than the shortest recording in training
 _MOST_UNITS = 5000  # several tables hold every pair of units: about 2 GB at this number
 
 
@@ -88,6 +91,7 @@ def assess(
     -------
     Assessment
         A table of ``units``, and one of the ``pairs`` that are likely splits or duplicates.
+        Predictions are NaN if three units in four have fewer than 20 spikes.
 
     Raises
     ------
@@ -121,16 +125,33 @@ def assess(
     with logbook(private=True):  # the merge's steps speak of several sortings
         described = Sorting.of(spikes)
     _state_evidence(described)
-    verdict = judge(described, networks or shipped_networks())
+    verdict = _within_reach(judge(described, networks or shipped_networks()), spikes)
     units, pairs = _tabulate(described, verdict, spikes.units.index[spikes.n_spikes > 0])
     return Assessment(units.reindex(spikes.units.index).join(metrics), pairs, spikes)
 
 
 def _completed(spikes: Spikes, measured: Spikes, signal: Signal) -> Spikes:
     """Take from the traces what the sorter did not save."""
-    saved = {"templates": spikes.templates, "amplitudes": spikes.amplitudes}
+    saved: dict[str, Any] = {"templates": spikes.templates, "amplitudes": spikes.amplitudes}
     located = measured if spikes.depths is not None else with_depths(measured, signal)
     return replace(located, **{name: own for name, own in saved.items() if own is not None})
+
+
+def _within_reach(verdict: Verdict, spikes: Spikes) -> Verdict:
+    """Withhold a verdict on so few spikes that every unit would look like a fragment."""
+    if (many := np.quantile(spikes.n_spikes[spikes.n_spikes > 0], 0.75)) < _FEWEST_SPIKES:
+        note(
+            f"Three units in four have at most {counted(np.ceil(many), 'spike')}, too few to "
+            "predict accuracies or splits. Assess a longer recording."
+        )
+        unknown = np.full_like(verdict.accuracy, np.nan)
+        return replace(verdict, precision=unknown, accuracy=unknown, same=verdict.same * np.nan)
+    if (seconds := np.ptp(spikes.times)) < _SHORTEST:
+        note(
+            f"The spikes span {seconds:.0f} s, less than any recording that the networks learned "
+            "from. A low predicted accuracy may only mean that a unit has few spikes."
+        )
+    return verdict
 
 
 def _state_evidence(sorting: Sorting) -> None:
@@ -153,6 +174,7 @@ def _tabulate(
     sorting: Sorting, verdict: Verdict, ids: pd.Index
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     trains, place = sorting.candidates.trains, sorting.candidates.evidence.shapes.place
+    # The larger unit comes first, and stays first where no accuracy was predicted.
     swapped = verdict.accuracy[verdict.b] > verdict.accuracy[verdict.a]
     a, b = np.where(swapped, verdict.b, verdict.a), np.where(swapped, verdict.a, verdict.b)
     shared, same = sorting.shared[b, a].astype(np.float64), verdict.same.astype(np.float64)
@@ -162,6 +184,7 @@ def _tabulate(
     )
     ends = np.append(a[~copied], b[~copied]), np.append(b[~copied], a[~copied])
     units["split_probability"], units["split_with"] = _best(*ends, np.tile(same[~copied], 2), ids)
+    units["split_probability"] = units["split_probability"].where(np.isfinite(verdict.accuracy))
     units["duplicate_share"], units["duplicate_of"] = _best(b, a, shared, ids)
     pairs = pd.DataFrame(
         {

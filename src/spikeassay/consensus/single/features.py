@@ -24,7 +24,6 @@ from spikeassay.core.windows import EDGE
 # Seconds. Within the first, spikes overlap; within the second, one neuron does not fire twice.
 _COLLISION, _REFRACTORY = 0.6e-3, 1.8e-3
 _PARTNERS = 2  # for each unit and kind of evidence, that spike times alone put forward
-_CLEAR = 2  # standard deviations by which collisions must be too few, to count as lost
 _STRETCHES = 16  # of the recording, over which amplitude and rate are compared
 _MOST_AMPLITUDES = 2000  # of a unit, evenly spaced, from which their distribution is described
 _FEWEST_AMPLITUDES = 8
@@ -72,8 +71,7 @@ class Sorting:
             **trains.features(),
             **_course(trains),
             "collisions_lost": np.sqrt(lost),
-            "avoids": np.arcsinh(avoidance.max(axis=1)),
-            "takes_turns": turns.max(axis=1),
+            "avoids": np.arcsinh(avoidance.max(axis=1) - _by_chance(len(trains))),
             **_amplitudes(spikes),
             **dict(zip(TRAITS, traits.T, strict=True)),
             "has_templates": np.isfinite(traits[:, 0]),
@@ -141,6 +139,11 @@ def _course(trains: Trains) -> dict[str, Floats]:
     }
 
 
+def _by_chance(n_units: int) -> float:
+    """The standard deviations that the most extreme of so many partners seldom exceeds."""
+    return float(np.sqrt(2 * np.log(n_units + 1)))
+
+
 def _turns(trains: Trains) -> Floats:
     course = np.sqrt(trains.activity.reshape(len(trains), _STRETCHES, -1).sum(axis=2))
     course -= course.mean(axis=1, keepdims=True)
@@ -162,7 +165,7 @@ def _missing_pairs(candidates: Candidates) -> tuple[Floats, Floats]:
     np.fill_diagonal(avoidance, 0)
     # A neuron's spikes that overlap a neighbour's are the first that a sorter loses.
     lacking = expected[0] - collided
-    lacking *= lacking > _CLEAR * np.sqrt(expected[0] + 1)
+    lacking *= lacking > _by_chance(len(nodes)) * np.sqrt(expected[0] + 1)
     return avoidance, lacking.sum(axis=1) / trains.sizes
 
 
