@@ -56,7 +56,7 @@ def select(source: Source, where: str | Sequence[str] = (), *, units: str | None
     inherit(source)
     conditions = [Condition.parse(text) for text in ([where] if isinstance(where, str) else where)]
     if isinstance(source, Recording):
-        unit_table = source.unit_table()
+        unit_table: pd.DataFrame = source.unit_table()
         has_trials = source.trials is not None or source.responses is not None
         of_units = {str(name).casefold() for name in (*unit_table, "unit")}
         needs_trials = any(each.column.casefold() not in of_units for each in conditions)
