@@ -15,6 +15,7 @@ def test_units_hold_their_level_where_shuffling_trials_does_not(name):
     assert 0.02 < found["units"] <= 0.07
     assert 0.02 < found["ranks"] <= 0.07
     assert abs(found["bits"]) < 0.002
+    assert found["bits miss 0"] <= found["units"]
     assert found["naive"] > 0.1
 
 

@@ -187,3 +187,9 @@ def test_a_habit_among_many_conditions_is_not_blocks_but_a_slow_variable_is(rng)
     for _ in range(10):
         heading = rng.normal(0, 15, 2000).cumsum() % 360 // 10
         assert sa.prepare(np.ones((2000, 1)), heading).design.blocked
+
+
+def test_a_moderate_habit_between_two_choices_is_never_blocks(rng):
+    for _ in range(100):
+        choices = sa.simulate.choices(np.linspace(-1, 1, 500), habit=0.6, rng=rng)
+        assert not sa.prepare(np.ones((500, 1)), choices).design.blocked

@@ -136,6 +136,12 @@ def per_unit(
     p, _ = permutation_test(family, n_units, permutations=permutations, rng=generator, jobs=jobs)
     columns = {"n_trials": n_trials, "p_value": p, "q_value": q_values(p)}
     table = pd.DataFrame(columns | dict(zip(_BITS, bits, strict=True)), data.units.index)
+    if not data.design.exchangeable:
+        # The test is exact where the interval's allowance for drift is only estimated.
+        unproven = p > 1 - confidence_level
+        table["info_bits_low"] = table["info_bits_low"].mask(
+            unproven, table["info_bits_low"].clip(upper=0)
+        )
     if cohorts:
         _state_method(table, method, cohorts, data.design)
     if limit := permutation_limit(p, permutations):

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import chdtrc
 
-from spikeassay.core.arrays import Array, Floats, Ints
+from spikeassay.core.arrays import Array, Bools, Floats, Ints
 
 _STICKY = 0.5  # a label that keeps over half of its memory from trial to trial comes in blocks
 _SURELY = 3.5  # standard errors: about one randomised experiment in a thousand passes for blocked
@@ -85,14 +85,17 @@ def _slowest_memory(codes: Ints) -> float:
     scoring is chosen on some steps and judged on the others, or chance would flatter it.
     """
     sizes, before = np.bincount(codes), np.roll(codes, 1)
-    judged = np.arange(codes.size) % 3 == 0
-    steps = np.zeros((sizes.size, sizes.size))
-    np.add.at(steps, (codes[~judged], before[~judged]), 1)
-    scoring = np.linalg.eigh((steps + steps.T) / np.sqrt(np.outer(sizes, sizes)))[1][:, -2]
-    scores = scoring / np.sqrt(sizes)
-    scores -= np.average(scores, weights=sizes)
-    change = scores[codes[judged]] - scores[before[judged]]
-    return float(1 - np.mean(change**2) / (2 * np.average(scores**2, weights=sizes) + 1e-300))
+
+    def memory(chosen_on: Bools, judged_on: Bools) -> float:
+        steps = np.zeros((sizes.size, sizes.size))
+        np.add.at(steps, (codes[chosen_on], before[chosen_on]), 1)
+        scoring = np.linalg.eigh((steps + steps.T) / np.sqrt(np.outer(sizes, sizes)))[1][:, -2]
+        scores = (scoring / np.sqrt(sizes))[codes]
+        change = (scores - np.roll(scores, 1))[judged_on]
+        return float(1 - np.mean(change**2) / (2 * scores.var()))
+
+    thirds = np.arange(codes.size) % 3
+    return float(np.mean([memory(thirds != third, thirds == third) for third in range(3)]))
 
 
 def run_starts(codes: Ints) -> Ints:

@@ -63,6 +63,6 @@ def decode(
                 sa.decoding.time_matrix, own, balance=balance, permutations=0
             )
         inputs = [path for recording in recordings for path in recording.files]
-        confounds = shared.Confounds(data, running, decode=found.whole)
+        confounds = shared.Confounds(data, running, decode=found.whole, balance=balance)
         page = confounds.added_to(decoding_page(recordings, found), after=1)
         return run.finish(found.tables | confounds.tables, page, inputs)

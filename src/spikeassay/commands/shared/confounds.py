@@ -29,7 +29,8 @@ class Confounds:
     """The columns that go with the label in any recording, and the tests with each held fixed.
 
     `units` has each recording's table of per-unit tests, and `decode` decodes a population. A
-    command gives whichever of the two it reports.
+    command gives whichever of the two it reports. `balance` is a column that decoding
+    already allows for.
     """
 
     def __init__(
@@ -39,11 +40,14 @@ class Confounds:
         *,
         units: Mapping[str, pd.DataFrame] | None = None,
         decode: Decode | None = None,
+        balance: str | None = None,
     ) -> None:
         self._data, self._running, self._units, self._decode = data, running, units, decode
         self._label = next(iter(data.values())).label
         found = sorted((c for own in data.values() for c in own.confounds), key=lambda c: c.share)
-        strongest = {confound.column: asdict(confound) for confound in found}
+        strongest = {
+            confound.column: asdict(confound) for confound in found if confound.column != balance
+        }
         self._rows = sorted(strongest.values(), key=lambda row: -row["share"])
         for row in [row for row in self._rows if row["separable"]][:_MOST_RETESTED]:
             # With the user's own controls, the column may leave no trials to compare.
@@ -91,7 +95,8 @@ class Confounds:
         for row in self._rows:
             if said := " and ".join(_survivors(row)):
                 lost = row.get("n_surviving", 0) < row.get("n_significant", 0)
-                caveat = f" These data do not show that the other units code {label}."
+                which = "the other" if row.get("n_surviving") else "those"
+                caveat = f" These data do not show that {which} units code {label}."
                 yield (
                     f'{label} goes with "{row["column"]}", which explains {row["share"]:.0%} of '
                     f"it. With that held fixed, {said}.{caveat if lost else ''}"
@@ -99,7 +104,7 @@ class Confounds:
             elif row["separable"]:
                 unexamined.append(f'"{row["column"]}"')
         if unexamined:
-            yield f"{label} goes with {listed(unexamined)}, which was not held fixed."
+            yield f"{label} goes with {listed(unexamined)} (not held fixed here)."
         if same := [f'"{row["column"]}"' for row in self._rows if not row["separable"]]:
             yield f"{label} cannot be told from {listed(same)}: one follows from the other."
 
