@@ -48,7 +48,12 @@ def logistic_curve(n_peer=10):
     theirs, expected = timed(lambda: peer(solver, 3 * n_peer), 1)
     ours, curve = timed(
         lambda: sa.decoding.size_curve(
-            values, labels, sizes=sizes, decoder="logistic", n_folds=3, permutations=0, **ONCE
+            sa.prepare(values, labels, trial_order="interleaved"),
+            sizes=sizes,
+            decoder="logistic",
+            n_folds=3,
+            permutations=0,
+            **ONCE,
         ),
         2,
     )

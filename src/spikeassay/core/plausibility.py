@@ -26,7 +26,7 @@ _ENOUGH_SPIKES, _ENOUGH_TRIALS = 100, 10
 _SLOWEST, _FASTEST = 0.01, 1000.0  # spikes/s a unit; no population is beyond these
 _SPARSE_INTERVAL = 2.0  # s between spikes; even bursts look this slow if ms are read as seconds
 _FAR_APART = 100.0  # s between trials; even flashes look this rare if ms are read as seconds
-_LONG_SESSION = 6 * 3600.0  # s
+_LONG_RECORDING = 6 * 3600.0  # s
 _LONG_WINDOW = 50.0  # s; a shorter window may well be meant to take in many rapid events
 _SLOWEST_SAMPLING = 5000.0  # Hz
 _N_SAMPLED = 2000  # intervals; enough for their median
@@ -147,7 +147,7 @@ def _check_spike_unit(spikes: Spikes, events: Floats, window: tuple[float, float
         in_samples = last >= _SLOWEST_SAMPLING * trials_end
     elif _can_tell(spikes, events) and (
         (interval > 1 / _SLOWEST and spikes.n_units > 1)
-        or (spacing > _FAR_APART and last - first > _LONG_SESSION)
+        or (spacing > _FAR_APART and last - first > _LONG_RECORDING)
     ):
         found = f"of a unit are typically {interval:,.3g} s apart, and the trials {spacing:,.6g} s"
         is_whole = not (spikes.times[:_N_SAMPLED] % 1).any()
