@@ -19,7 +19,7 @@ rng = np.random.default_rng(0)
 
 
 def data(n_trials, n_units, n_informative, seed):
-    return make_classification(
+    values, labels = make_classification(
         n_trials,
         n_units,
         n_informative=n_informative,
@@ -27,6 +27,8 @@ def data(n_trials, n_units, n_informative, seed):
         shuffle=False,
         random_state=seed,
     )
+    order = np.random.default_rng(seed).permutation(n_trials)  # or they would be taken for blocks
+    return values[order], labels[order]
 
 
 def loop(draw, sizes, n):

@@ -1,6 +1,8 @@
 """Facts that SciPy, pynwb, phylib and NumPy read from other people's files."""
 
 import shutil
+import subprocess
+import sys
 
 import numpy as np
 import pandas as pd
@@ -122,3 +124,13 @@ def test_a_tensor_with_its_labels(real_data):
         np.testing.assert_array_equal(responses, stored["counts"])
         np.testing.assert_array_equal(responses["area"], stored["area"])
         np.testing.assert_array_equal(responses["contrast_right"], stored["contrast_right"])
+
+
+def test_reading_spikes_imports_no_analysis_libraries(tmp_path):
+    np.save(tmp_path / "spike_times.npy", np.array([10, 20]))
+    np.save(tmp_path / "spike_clusters.npy", np.array([0, 1]))
+    script = (
+        "import sys, spikeassay; spikeassay.read(sys.argv[1], sample_rate=1000);"
+        "print({'xarray', 'numba'} & set(sys.modules))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script, tmp_path]).strip() == b"set()"

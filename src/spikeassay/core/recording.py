@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
-import xarray as xr
 from numpy.typing import ArrayLike
 
 from spikeassay.core.arguments import argument
@@ -19,6 +19,9 @@ from spikeassay.core.plausibility import check_distinct
 from spikeassay.core.responses import CLOCK, make_responses, table_along
 from spikeassay.core.spikes import Spikes, join_units
 from spikeassay.core.wording import counted, listed
+
+if TYPE_CHECKING:
+    import xarray as xr
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -1,18 +1,24 @@
 """Responses: a DataArray ``(trial, unit[, time])`` with the trial and unit tables attached."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 import pandas as pd
-import xarray as xr
 from numpy.typing import ArrayLike
 
 from spikeassay.core.arrays import Array, Floats
 from spikeassay.core.errors import InputError
 from spikeassay.core.trials import trial_id_column
 
-ResponsesLike: TypeAlias = xr.DataArray | pd.DataFrame | ArrayLike
+# Reading spikes needs no xarray, whose import takes a third as long as that of pandas.
+if TYPE_CHECKING:
+    import xarray as xr
+
+ResponsesLike: TypeAlias = pd.DataFrame | ArrayLike
+"""A DataArray, a DataFrame or a plain array."""
 
 CLOCK = "event_time"
 """The trial coordinate that says when each trial happened, in seconds, if that is known."""
@@ -50,6 +56,8 @@ def make_responses(
     its dimension as a prefix: ``trial_time``, ``unit_area``. A ``trial`` column of distinct
     values becomes the trial ids; otherwise those are the table's index.
     """
+    import xarray as xr
+
     attrs: dict[str, object] = {"notes": tuple(notes)}
     numbers = trial_id_column(trials)
     if TRIAL_ORDER in trials.attrs:
@@ -72,6 +80,8 @@ def make_responses(
 
 def as_responses(responses: ResponsesLike) -> xr.DataArray:
     """Bring a DataArray, DataFrame or plain array to float ``(trial, unit[, time])``."""
+    import xarray as xr
+
     if isinstance(responses, xr.DataArray):
         dims = DIMS[: max(responses.ndim, 2)]
         if set(responses.dims) != set(dims):

@@ -7,11 +7,10 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 import pandas as pd
-import xarray as xr
 
 from spikeassay.core.arguments import argument
 from spikeassay.core.arrays import TEXT, Array, Bools, Floats
@@ -22,7 +21,10 @@ from spikeassay.core.recording import Recording
 from spikeassay.core.responses import as_responses, table_along
 from spikeassay.core.wording import counted, listed
 
-Source = TypeVar("Source", Recording, xr.DataArray)
+if TYPE_CHECKING:
+    import xarray as xr
+
+Source = TypeVar("Source", Recording, "xr.DataArray")
 
 _ORDERINGS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 
