@@ -46,10 +46,21 @@ def step_scores(graph, classifiers):
     yield "Nodes, calling all best", np.average(examples["best"], weights=examples["weight"])
 
 
+def choices(graph, classifiers):
+    """The nodes that each variant keeps. The truth in a step's place shows what it loses."""
+    clusters = {m: gm.find_clusters(graph, classifiers, method=m) for m in CLUSTERINGS}
+    clusters["truth"] = graph.nodes["neuron"].to_numpy()
+    variants = [("svm", c) for c in CHOOSERS] + [(m, "qda") for m in clusters if m != "svm"]
+    for method, chooser in variants:
+        yield method, chooser, gm.best_nodes(graph, clusters[method], classifiers, chooser=chooser)
+    for method in ("svm", "truth"):
+        best = graph.nodes["accuracy"].groupby(clusters[method]).idxmax()
+        yield method, "truth", best.drop(-1, errors="ignore").to_numpy()
+
+
 def final_scores(sortings, truth, graph, classifiers):
-    for method, chooser in [("svm", c) for c in CHOOSERS] + [(m, "qda") for m in CLUSTERINGS[1:]]:
-        clusters = gm.find_clusters(graph, classifiers, method=method)
-        chosen = graph.nodes.iloc[gm.best_nodes(graph, clusters, classifiers, chooser=chooser)]
+    for method, chooser, rows in choices(graph, classifiers):
+        chosen = graph.nodes.iloc[rows]
         trains = [sortings[row.sorting].train(row.unit) for row in chosen.itertuples()]
         found = sa.consensus.score(sa.Spikes.from_trains(trains), truth)
         total = found.mean_accuracy * truth.n_units

@@ -16,14 +16,18 @@ from spikeassay.commands.shared.sortings import read_case
 MODEL = Path(__file__).parents[1] / "src" / "spikeassay" / "consensus" / "learned" / "model.npz"
 
 
-def train_on(folders, **options):
-    """Fit to the folders, and to simulated sorters, whose faults are of other kinds."""
+def cases_of(folders):
+    """Read the folders, and add simulated sorters, whose faults are of other kinds."""
     cases = [(list(named.values()), truth) for named, truth in map(read_case, folders)]
     for seed, (seconds, rate, missed) in enumerate([(100, 6, 0.1), (300, 4, 0.35), (600, 2, 0.05)]):
         truth = sa.simulate.neurons(25, seconds, rate=rate, rng=1000 + seed)
         faults = sa.simulate.Faults(missed=missed)
         cases.append((sa.simulate.sortings(truth, 5, faults=faults, rng=1000 + seed), truth))
-    return sa.consensus.train(cases, **options)
+    return cases
+
+
+def train_on(folders, **options):
+    return sa.consensus.train(cases_of(folders), **options)
 
 
 if __name__ == "__main__":

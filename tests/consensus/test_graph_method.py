@@ -12,6 +12,7 @@ from sklearn.svm import SVC
 
 from spikeassay import InputError, Spikes, report, simulate
 from spikeassay.consensus import graph_method as gm
+from spikeassay.consensus import merge
 from spikeassay.consensus.graph_method import classifiers as plain
 
 
@@ -142,3 +143,38 @@ def test_one_mixed_unit_does_not_fuse_two_neurons(classifiers, rng):
     graph = gm.build_graph([*sortings, Spikes.from_trains([np.concatenate(trains)])])
     always_good = {**classifiers, "edge/times/bias": np.array(1e6)}
     assert set(gm.find_clusters(graph, always_good)) == {0, 1}
+
+
+def by_size(graph):
+    return graph.nodes.set_index("n_spikes")
+
+
+def test_fragments_support_a_whole_neuron_but_neurons_not_a_mixture():
+    one, other = np.arange(1000) / 10, np.arange(500) / 5 + 0.03
+    drift = gm.build_graph({"whole": [one], "cut": [one[:400], one[400:]]})
+    np.testing.assert_allclose(by_size(drift)["support"][[1000, 600, 400]], [1, 0.6, 0.4])
+    np.testing.assert_allclose(np.sort(drift.edges["time_overlap"]), [0.4, 0.6])
+    mixed = gm.build_graph({"mix": [np.sort(np.r_[one, other])], "a": [one, other], "b": [one]})
+    found = by_size(mixed).loc[[1500, 500], ["support", "best_support"]]
+    np.testing.assert_allclose(found, [[2 / 3, 2 / 3], [1 / 6, 1 / 3]], atol=0.01)
+    edge = mixed.edges.query("coincidences == 500")[["smaller_support", "larger_support"]]
+    np.testing.assert_allclose(edge, [[1 / 6, 2 / 3]], atol=0.01)
+
+
+@pytest.mark.parametrize("chooser", ["qda", "svm", "bayes"])
+def test_the_largest_unit_loses_to_those_that_agree(chooser, rng):
+    # At this rate the stray spikes break no refractory period, and so look like a better unit.
+    train = np.arange(300) + rng.uniform(0, 0.4, 300)
+    sortings = [[train[rng.random(300) < 0.97]] for _ in range(3)]
+    sortings.append([np.sort(np.r_[train, np.arange(300) + rng.uniform(0.5, 0.9, 300)])])
+    (kept,) = merge(sortings, method="graph", chooser=chooser).spikes.n_spikes
+    assert 280 <= kept <= 300
+
+
+def test_units_that_barely_agree_are_no_cluster(classifiers):
+    neuron, noise = np.arange(1000) / 10, np.arange(1000) / 10 + 0.03
+    graph = gm.build_graph([[neuron, noise], [neuron[1:], noise[::5]]])
+    always_good = {**classifiers, "edge/times/bias": np.array(1e6)}
+    clusters = gm.find_clusters(graph, always_good)
+    assert len(graph.edges) == 2
+    assert sorted(graph.nodes["n_spikes"][clusters >= 0]) == [999, 1000]

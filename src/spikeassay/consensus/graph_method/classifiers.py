@@ -21,7 +21,7 @@ _GRID = tuple(product((0.01, 0.03, 0.1, 0.3), (1.0, 5.0, 25.0)))  # gamma, C
 _SEARCH_ROWS, _FOLDS = 900, 3  # an SVM's cost grows faster than its rows, so the search takes few
 _CLIP = 4.0  # standard deviations; so that one extreme metric does not decide alone
 _TAIL = 0.02  # the share at either end that is pulled in before a spread is taken
-_RIDGE = 0.3  # keeps a metric that is constant in one class from deciding alone
+_RIDGE = 1.0  # a z-score's variance; keeps constant or nearly equal metrics from deciding alone
 _BATCH = 2048  # rows whose distances to all support vectors are in memory at once
 
 

@@ -14,14 +14,14 @@ from spikeassay.consensus.graph_method.classifiers import (
     scale_of,
     standardised,
 )
-from spikeassay.consensus.graph_method.graph import EDGE_FEATURES, Graph
+from spikeassay.consensus.graph_method.graph import PAIR_METRICS, Graph
 from spikeassay.core.arrays import Array, Bools, Floats, Ints
 from spikeassay.core.errors import InputError, find_name
 
 Clustering: TypeAlias = Literal["svm", "kmeans", "affinity", "hdbscan"]
 
-_MARGIN = 0.5  # one false edge fuses two neurons, whereas a missed one is usually bridged
 _LEAST_LINKED = 0.15  # of the pairs between two groups, for them to be one cluster
+_LEAST_SUPPORT = 0.4  # of some node of a cluster; two well detected units agree at 0.6 or more
 _MOST_EMBEDDED = 5000  # nodes; affinity propagation then holds about 1 GB
 
 
@@ -38,7 +38,7 @@ def edge_decision(edges: pd.DataFrame, classifiers: Classifiers) -> Floats:
     Returns
     -------
     numpy.ndarray
-        The SVM's value a row, less a margin of 0.5: positive for one neuron.
+        The SVM's value a row: positive for one neuron.
 
     Examples
     --------
@@ -49,11 +49,11 @@ def edge_decision(edges: pd.DataFrame, classifiers: Classifiers) -> Floats:
     >>> print(f"{graph.edges['same'][good].mean():.1f}")
     1.0
     """
-    return decide(edges, classifiers, "edge") - _MARGIN
+    return decide(edges, classifiers, "edge")
 
 
 def find_clusters(graph: Graph, classifiers: Classifiers, *, method: Clustering = "svm") -> Ints:
-    """Give each node its cluster's number, or -1 if no other sorting is in its cluster.
+    """Give each node its cluster's number, or -1 if no second sorting bears the cluster out.
 
     Parameters
     ----------
@@ -87,8 +87,10 @@ def find_clusters(graph: Graph, classifiers: Classifiers, *, method: Clustering 
     else:
         good = edge_decision(edges, classifiers) > 0 if name == "svm" else _two_means(edges)
         labels = _linked_groups(csr_array((np.ones(good.sum()), _ends(edges[good])), (n, n)))
-    support = graph.nodes["sorting"].groupby(labels).transform("nunique").to_numpy()
-    kept = (labels >= 0) & (support > 1)
+    groups = graph.nodes.groupby(labels)
+    shared = groups["sorting"].transform("nunique") > 1
+    supported = groups["best_support"].transform("max") >= _LEAST_SUPPORT
+    kept = (labels >= 0) & (shared & supported).to_numpy()
     clusters = np.full(n, -1)
     clusters[kept] = np.unique(labels[kept], return_inverse=True)[1]
     return clusters
@@ -152,12 +154,12 @@ def _linked_groups(links: csr_array) -> Ints:
 def _two_means(edges: pd.DataFrame) -> Bools:
     from sklearn.cluster import KMeans
 
-    features = edges[list(EDGE_FEATURES)]
+    features = edges[list(PAIR_METRICS)]
     x = standardised(features, scale_of(features))
     if len(np.unique(x, axis=0)) < 2:
         return np.ones(len(x), bool)
     means = KMeans(2, n_init=5, random_state=0).fit(x)
-    similar = means.cluster_centers_[:, EDGE_FEATURES.index("similarity")].argmax()
+    similar = means.cluster_centers_[:, PAIR_METRICS.index("similarity")].argmax()
     return np.asarray(means.labels_ == similar)
 
 

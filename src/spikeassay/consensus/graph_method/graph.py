@@ -15,14 +15,14 @@ from spikeassay.core.logbook import logbook, logged
 from spikeassay.core.results import Result, Tables, tidy
 from spikeassay.core.spikes import Spikes
 
-EDGE_FEATURES = (
+PAIR_METRICS = (
     "similarity",
     "asymmetric_similarity",
     "correlogram_difference",
     "cross_contamination",
     "template_difference",
 )
-NODE_FEATURES = (
+_UNIT_METRICS = (
     "contamination",
     "presence_ratio",
     "firing_rate",
@@ -31,7 +31,11 @@ NODE_FEATURES = (
     "relative_snr",
     "relative_sd",
 )
+# By the slides' metrics alone, a unit that mixes two neurons looks like the whole of a split one.
+EDGE_FEATURES = (*PAIR_METRICS, "time_overlap", "smaller_support", "larger_support")
+NODE_FEATURES = (*_UNIT_METRICS, "support", "best_support")
 
+_TIME_BINS = 20  # of the recording: enough to show a drift fragment, yet slow units fill each
 _TRUTH_TOLERANCE = 0.8e-3  # seconds; wide, because each sorter stamps spikes in its own way
 
 
@@ -44,11 +48,14 @@ class Graph(Result):
     nodes
         ``sorting``, ``unit``, ``n_spikes`` and `NODE_FEATURES`. ``relative_snr`` is the template's
         peak, and ``relative_sd`` the amplitudes' spread, on one scale for all sortings: they are
-        SNR and SD ratio but for the noise level, which cancels within a cluster. With ground
-        truth, also ``neuron`` (the row of the one that gave most of the node's spikes, or -1) and
-        ``accuracy``.
+        SNR and SD ratio but for the noise level, which cancels within a cluster. Each other
+        sorting supports a node by its best unit's agreement with it, while that unit is active:
+        ``support`` is their mean, and ``best_support`` the highest. With ground truth, also
+        ``neuron`` (the row of the one that gave most of the node's spikes, or -1) and ``accuracy``.
     edges
-        The table of `spikeassay.consensus.edges`, with the smaller ``asymmetric_similarity``.
+        The table of `spikeassay.consensus.edges`, with the smaller ``asymmetric_similarity``,
+        the ``time_overlap`` of the two ends (1 if their spikes are spread alike over the
+        recording), and the support of the end with fewer spikes and of that with more.
         With ground truth, also ``same``: 1 for one neuron, 0 if not, NaN if neither end is known.
     notes, methods
         What was dropped or assumed, and what was done.
@@ -98,6 +105,12 @@ def build_graph(sortings: Sortings | Pairs, *, truth: Spikes | None = None) -> G
     metrics = pd.concat(each, ignore_index=True)
     gains = _gains(pairs, metrics["relative_snr"].to_numpy())
     metrics[["relative_snr", "relative_sd"]] /= gains[nodes.sorting, None]
+    links["time_overlap"] = _time_overlaps(nodes, links)
+    support = _support(nodes, links)
+    metrics["support"], metrics["best_support"] = support.mean(axis=1), support.max(axis=1)
+    ends = links[["node_a", "node_b"]].to_numpy()
+    by_size = np.take_along_axis(ends, nodes.n_spikes[ends].argsort(kind="stable"), axis=1)
+    links[["smaller_support", "larger_support"]] = metrics["support"].to_numpy()[by_size]
     graph = Graph(nodes.table().join(metrics), links)
     return graph if truth is None else _labelled(graph, nodes, truth)
 
@@ -132,7 +145,32 @@ def _metrics(spikes: Spikes, nodes: Nodes) -> pd.DataFrame:
         variation = spread * spikes.n_spikes / np.where(total > 0, total, np.nan)
     table["synchrony"] = table["synchrony_2"]
     table["relative_snr"], table["relative_sd"] = peak, peak * variation
-    return table.loc[spikes.n_spikes > 0, list(NODE_FEATURES)]
+    return table.loc[spikes.n_spikes > 0, list(_UNIT_METRICS)]
+
+
+def _time_overlaps(nodes: Nodes, links: pd.DataFrame) -> Floats:
+    """The area that the two ends' histograms over the recording share, each having area 1."""
+    bins = np.linspace(nodes.samples.min(), nodes.samples.max() + 1, _TIME_BINS + 1)
+    trains = np.split(nodes.samples, nodes.offsets[1:-1])
+    starts = np.array([train.searchsorted(np.ceil(bins).astype(train.dtype)) for train in trains])
+    shares = np.diff(starts) / nodes.n_spikes[:, None]
+    return np.asarray(np.minimum(shares[links["node_a"]], shares[links["node_b"]]).sum(axis=1))
+
+
+def _support(nodes: Nodes, links: pd.DataFrame) -> pd.DataFrame:
+    """Each node's best agreement with a unit of each sorting; NaN for its own sorting.
+
+    A node's spikes count only while that unit is active. So a drift fragment supports the whole
+    neuron, whereas a neuron does not support a unit that mixes it with another.
+    """
+    node = links[["node_a", "node_b"]].to_numpy()
+    judge, sizes = node[:, ::-1], nodes.n_spikes[node]
+    shared = np.minimum(links["coincidences"].to_numpy(), sizes.min(axis=1))[:, None]
+    unshared = (sizes * links[["time_overlap"]].to_numpy() - shared).clip(0)
+    best = np.zeros((len(nodes), len(nodes.sortings)))
+    np.maximum.at(best, (node, nodes.sorting[judge]), shared / (nodes.n_spikes[judge] + unshared))
+    best[np.arange(len(nodes)), nodes.sorting] = np.nan
+    return pd.DataFrame(best)
 
 
 def _gains(pairs: Pairs, peaks: Floats) -> Floats:
