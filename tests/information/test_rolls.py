@@ -88,7 +88,8 @@ def test_each_unit_uses_its_own_trials(rng):
     result, seen = single_cell(counts, labels), ~np.isnan(counts[:, 2])
     alone = single_cell(counts[seen, 2], labels[seen])
     assert_allclose(result.units.iloc[2], alone.units.iloc[0])
-    expected = pd.DataFrame(counts).groupby(labels).agg(["mean", "std", "sem"]).stack(0)
+    by_stimulus = pd.DataFrame(counts).groupby(labels).agg(["mean", "std", "sem"])
+    expected = by_stimulus.stack(0, future_stack=True)
     assert_allclose(result.stimuli[["rate", "sd", "sem"]], expected.swaplevel().sort_index())
     assert "left out" in " ".join(population_curve(counts, labels, n_subsets=2).notes)
 
