@@ -60,8 +60,8 @@ class Design:
     covariates
         ``(trial, column)`` of about unit size: continuous controls and recent labels.
     stretches
-        Each trial's stretch of time, if the label depends on time or on its own past. No fold
-        splits a stretch.
+        Each trial's stretch of time, if the label depends on time or on its own past.
+        `folds` keeps each whole, for responses that cannot be adjusted.
     persistence
         If the label comes in blocks or changes slowly, the trials over which it remembers itself.
     withheld
@@ -187,21 +187,6 @@ class Design:
         effects = coefficients(self.contrasts, flat)
         restored = (self._indicators - self.contrasts) @ effects
         return self.residuals(values) + restored.reshape(values.shape)
-
-    @cached_property
-    def inflation(self) -> float:
-        """How many times `adjusted` differences vary more than their scatter suggests.
-
-        Where the label goes with what is held fixed, fewer trials tell the two apart.
-        """
-        if self.exchangeable:
-            return 1.0
-        precisions = (x.T @ x for x in (self.contrasts, self._indicators))
-        adjusted, plain = (np.trace(np.linalg.pinv(p, 1e-9, hermitian=True)) for p in precisions)
-        n_free = self.replicates.sum() - self.n_conditions
-        # The fit also takes noise out of the scatter. Redundant columns must not take it all.
-        kept = max(1 - self.n_fitted / max(n_free, 1), 1 / 4)
-        return float(max(adjusted / plain, 1) / kept)
 
     @property
     def n_drift_terms(self) -> int:
